@@ -1,0 +1,20 @@
+#pragma once
+
+#include "kernel/syscalls/table.h"
+
+// Every family of calls. Family NAME is `SyscallFamily NAME_calls()`, in syscalls/NAME.cpp.
+// clang-format off
+#define NORN_SYSCALL_FAMILIES(FAMILY) \
+  /* Files */ \
+  /* Memory, tasks and time */ \
+  /* Sockets, waiting and IPC */ \
+  /* End */
+// clang-format on
+
+namespace norn::kernel {
+
+#define NORN_DECLARE_FAMILY(name) SyscallFamily name##_calls();
+NORN_SYSCALL_FAMILIES(NORN_DECLARE_FAMILY)
+#undef NORN_DECLARE_FAMILY
+
+}  // namespace norn::kernel
