@@ -18,6 +18,7 @@ namespace norn::kernel {
 class EventSink;
 class FileSource;
 class Futexes;
+class Network;
 class Scheduler;
 struct Container;
 
@@ -59,6 +60,9 @@ class Kernel : Pinned {
   u64 context_switches = 0;
   u64 committed_bytes = 0;  // Private writable mappings that were not made with MAP_NORESERVE.
   std::map<std::string, u64, std::less<>> unsupported;
+
+  u64 charged_bytes = 0;             // The sum of every Charge.
+  std::shared_ptr<Network> network;  // Made with the first network namespace.
 
   const std::unique_ptr<Futexes> futexes;
   const std::unique_ptr<Scheduler> scheduler;

@@ -15,6 +15,8 @@ class FdTable {
   // The lowest free number from `lowest` on, within the task's RLIMIT_NOFILE.
   Result<Fd> add(Task& task, FilePtr file, bool close_on_exec, int lowest = 0);
   Status close(Fd fd);
+  // One more than the highest descriptor that has been open.
+  size_t size() const { return entries_.size(); }
 
   std::shared_ptr<FdTable> copy() const;
   void close_for_exec();

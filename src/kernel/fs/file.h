@@ -49,6 +49,8 @@ class File : public std::enable_shared_from_this<File>, Pinned {
   // Notified, with the events concerned, wherever Linux would wake a poller: that defines
   // EPOLLET's edges. Null for a file that is always ready, which epoll refuses.
   virtual WaitQueue* waiters() { return nullptr; }
+  // What pollers call, since a signalfd's queue depends on who asks.
+  virtual WaitQueue* waiters_for(Task& /*task*/) { return waiters(); }
 
   bool readable() const;
   bool writable() const;

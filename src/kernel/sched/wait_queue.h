@@ -29,6 +29,10 @@ class Waiter : public ListLink {
   virtual ~Waiter() = default;
   // Must not sleep. It may unlink this waiter, but no other of the same queue.
   virtual void notify(u32 events) = 0;
+  // For an exclusive waiter: whether someone will act on `events`, so that the rest need not.
+  virtual bool claims(u32 /*events*/) const { return false; }
+
+  bool exclusive = false;
 };
 
 // Those who want to hear of a change. Either side may be destroyed first.
@@ -42,11 +46,16 @@ class WaitQueue {
     head_.previous_ = &waiter;
   }
 
-  // Tells every waiter, oldest first.
+  // Tells every waiter, oldest first, but no exclusive one after one that claims the events.
   void notify(u32 events = kAnyEvent) {
+    bool claimed = false;
     for (ListLink* link = head_.next_; link != &head_;) {
       auto* waiter = static_cast<Waiter*>(link);
       link = link->next_;
+      if (waiter->exclusive) {
+        if (claimed) continue;
+        claimed = events != kAnyEvent && waiter->claims(events);
+      }
       waiter->notify(events);
     }
   }

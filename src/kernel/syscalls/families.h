@@ -8,6 +8,10 @@
   /* Files */ \
   /* Memory, tasks and time */ \
   /* Sockets, waiting and IPC */ \
+  FAMILY(epoll) \
+  FAMILY(event_file) \
+  FAMILY(pipe) \
+  FAMILY(poll) \
   /* End */
 // clang-format on
 
