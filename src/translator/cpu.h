@@ -35,7 +35,7 @@ using XsaveImage = std::array<u8, kXsaveBytes>;
 class FpuState {
  public:
   // The state of a new program or of a signal handler.
-  FpuState();
+  FpuState() = default;
 
   // An image that holds nothing of the host's.
   XsaveImage save() const;
@@ -43,7 +43,20 @@ class FpuState {
   bool load(const XsaveImage& image);
 
  private:
-  alignas(32) std::array<u8, kXsaveBytes> storage_{};
+  friend struct FpuAccess;
+
+  // What FNSAVE stores, with the pointers to the last instruction and operand left zero.
+  struct X87 {
+    u32 control = 0xffff037f;
+    u32 status = 0xffff0000;
+    u32 tags = 0xffffffff;
+    std::array<u32, 4> pointers{0, 0, 0, 0xffff0000};
+    std::array<std::array<u8, 10>, 8> stack{};
+  };
+
+  std::array<std::array<u8, 32>, 16> ymm_{};
+  u32 mxcsr_ = 0x1f80;
+  X87 x87_;
 };
 
 // Everything about one guest thread that its instructions can observe. Plain data.

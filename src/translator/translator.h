@@ -114,6 +114,7 @@ class Translator {
   static std::unique_ptr<Translator> create(std::span<u8> arena, Observer& observer, bool coverage);
   virtual ~Translator() = default;
 
+  // Destroy every space before its translator.
   virtual std::unique_ptr<SpaceCode> create_space(CodeSource& source) = 0;
   // Ties the calling host process to a space for good. It sets GS.
   virtual void attach(SpaceCode& space) = 0;

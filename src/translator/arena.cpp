@@ -1,0 +1,82 @@
+#include "translator/arena.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "translator/layout.h"
+
+extern "C" const norn::u8 norn_runtime_start[], norn_runtime_enter[], norn_runtime_miss[],
+    norn_runtime_leave_indirect[], norn_runtime_leave[], norn_runtime_copy[],
+    norn_runtime_copy_failed[], norn_runtime_end[];
+
+namespace norn::translator {
+namespace {
+
+static_assert(sizeof(Context) <= CONTEXT_BYTES);
+static_assert(offsetof(Context, saved_rcx) == CONTEXT_SAVED_RCX);
+static_assert(offsetof(Context, saved_rdx) == CONTEXT_SAVED_RDX);
+static_assert(offsetof(Context, saved_other) == CONTEXT_SAVED_OTHER);
+static_assert(offsetof(Context, exit) == CONTEXT_EXIT);
+static_assert(offsetof(Context, target) == CONTEXT_TARGET);
+static_assert(offsetof(Context, cpu) == CONTEXT_CPU);
+static_assert(offsetof(Context, host_rsp) == CONTEXT_HOST_RSP);
+static_assert(offsetof(Context, host_fs) == CONTEXT_HOST_FS);
+static_assert(offsetof(Cpu, rflags) == CPU_RFLAGS);
+static_assert(offsetof(Cpu, fs_base) == CPU_FS_BASE);
+static_assert(offsetof(Cpu, fpu) == CPU_YMM);
+
+// More than the longest block, with every probe on each instruction, takes from any zone.
+constexpr i64 kBlockBytesMax = 48 * kKiB;
+constexpr i64 kBlockLiteralBytesMax = 1 * kKiB;
+constexpr u64 kArenaBytesMin = 256 * kKiB;
+// All of it must be within reach of a 32-bit displacement.
+constexpr u64 kArenaBytesMax = 2 * kGiB - kPageSize;
+
+}  // namespace
+
+Arena::Arena(std::span<u8> memory) : base_(memory.data()) {
+  NORN_CHECK(memory.size() >= kArenaBytesMin);
+  u8* routines = base_ + CONTEXT_BYTES;
+  const size_t routine_bytes = norn_runtime_end - &norn_runtime_start[0];
+  std::memcpy(routines, norn_runtime_start, routine_bytes);
+  const auto copy_of = [&](const u8* routine) { return routines + (routine - norn_runtime_start); };
+  runtime_ = {
+      .enter = reinterpret_cast<decltype(Runtime::enter)>(copy_of(norn_runtime_enter)),
+      .copy = reinterpret_cast<decltype(Runtime::copy)>(copy_of(norn_runtime_copy)),
+      .copy_failed = copy_of(norn_runtime_copy_failed),
+      .miss = copy_of(norn_runtime_miss),
+      .leave_indirect = copy_of(norn_runtime_leave_indirect),
+      .leave = copy_of(norn_runtime_leave),
+  };
+
+  // Zones start on pages of their own: a store close to running code stalls the processor.
+  const u64 size = std::min<u64>(memory.size(), kArenaBytesMax);
+  hot_start_ = routines + page_up(routine_bytes);
+  cold_start_ = base_ + page_down(size * 30 / 100);
+  literals_start_ = base_ + page_down(size * 52 / 100);
+  records_start_ = base_ + page_down(size * 54 / 100);
+  end_ = base_ + size;
+  clear();
+}
+
+const u64* Arena::literal(u64 value) {
+  const auto* slot = reinterpret_cast<const u64*>(literals_.here());
+  literals_.immediate(value);
+  return slot;
+}
+
+bool Arena::has_room() const {
+  return cold_start_ - hot_.here() >= kBlockBytesMax &&
+         literals_start_ - cold_.here() >= kBlockBytesMax &&
+         records_start_ - literals_.here() >= kBlockLiteralBytesMax &&
+         end_ - records_.here() >= kBlockBytesMax;
+}
+
+void Arena::clear() {
+  hot_ = Assembler(hot_start_);
+  cold_ = Assembler(cold_start_);
+  literals_ = Assembler(literals_start_);
+  records_ = Assembler(records_start_);
+}
+
+}  // namespace norn::translator
