@@ -28,6 +28,8 @@ struct RunRequest {
   std::span<const timeline::Moment> snapshot_at;
   // Start from the first instruction even if a snapshot would serve.
   bool cold = false;
+  // Use no snapshot that was asked for at a later moment than this.
+  timeline::Moment resume_by = timeline::kEndOfTime;
 };
 
 // The only door to a simulation. A worker has one.

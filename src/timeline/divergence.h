@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "timeline/outcome.h"
+
+namespace norn::timeline {
+
+// How a second run of a timeline differed from the first, if it did.
+std::optional<std::string> find_divergence(const Outcome& first, const Outcome& second);
+
+}  // namespace norn::timeline
