@@ -21,6 +21,7 @@ class Futexes;
 class Network;
 class Scheduler;
 struct Container;
+struct Storage;
 
 // The hardware that guests see.
 struct Hardware {
@@ -64,6 +65,7 @@ class Kernel : Pinned {
   u64 charged_bytes = 0;             // The sum of every Charge.
   std::shared_ptr<Network> network;  // Made with the first network namespace.
 
+  std::shared_ptr<Storage> storage;  // Made with the first file system.
   const std::unique_ptr<Futexes> futexes;
   const std::unique_ptr<Scheduler> scheduler;
   std::vector<std::unique_ptr<Container>> containers;

@@ -9,16 +9,19 @@
 #include <string>
 
 #include "kernel/fs/io_buffer.h"
+#include "kernel/fs/path.h"
 #include "kernel/mm/mapping.h"
 #include "kernel/sched/wait_queue.h"
 
 namespace norn::kernel {
 
+class AsyncOwner;
 class Task;
 
 struct IoOptions {
   std::optional<u64> offset;  // For pread and pwrite; only given to a `seekable` file.
   bool nonblocking = false;   // From O_NONBLOCK, or from the call's own flags.
+  bool append = false;        // From RWF_APPEND.
 };
 
 // An open file description. Its destructor is its last close, and must not sleep.
@@ -35,6 +38,10 @@ class File : public std::enable_shared_from_this<File>, Pinned {
   virtual Result<i64> seek(Task& task, i64 offset, int whence);
   // FIONBIO, FIOASYNC, FIOCLEX and FIONCLEX never get here. The default is ENOTTY.
   virtual Result<long> ioctl(Task& task, u32 request, u64 argument);
+  // The fcntl commands that only one kind of file knows, such as F_SETPIPE_SZ.
+  virtual Result<long> fcntl(Task& task, int command, u64 argument);
+  // For fsync and fdatasync. The default is EINVAL.
+  virtual Status sync(Task& task, bool data_only);
   // The default describes an anonymous inode.
   virtual Result<struct stat> stat(Task& task);
   // What /proc/PID/fd shows, such as "pipe:[12]".
@@ -62,8 +69,21 @@ class File : public std::enable_shared_from_this<File>, Pinned {
 
   int flags;           // As F_GETFL gives them.
   WaitQueue on_close;  // Notified from the destructor, when the derived object is already gone.
+  Path path;  // Where it was opened. Empty for a pipe or the like, until `place_of` is asked.
+  std::shared_ptr<AsyncOwner> async_owner;  // Who gets SIGIO. Null until someone asks for that.
 };
 
 using FilePtr = std::shared_ptr<File>;
+
+// The kernel's O_LARGEFILE, which it sets on whatever is opened by name. glibc defines it as 0.
+constexpr int kLargeFile = 0100000;
+
+// The result of a transfer that met `error` after `done` bytes.
+inline Result<size_t> partial(size_t done, Errno error) {
+  return done > 0 ? Result<size_t>(done) : error;
+}
+
+// SEEK_SET, SEEK_CUR and SEEK_END, for a file of `size` bytes.
+Result<i64> move_position(u64& position, i64 offset, int whence, u64 size);
 
 }  // namespace norn::kernel

@@ -19,6 +19,7 @@ struct Session;
 std::shared_ptr<FsContext> mount_file_systems(Kernel& kernel, Container& container,
                                               FileSource& image);
 std::shared_ptr<FsContext> copy_context(const FsContext& context);
+Status check_may_enter(const Task& task, const Path& directory);
 Status change_directory(Task& task, std::string_view path);
 
 // Opens a program or interpreter for reading, with execve's checks. `at_flags` may hold

@@ -92,6 +92,7 @@ class PipeFile final : public File {
   Result<size_t> read(Task& task, IoBuffer& out, const IoOptions& options) override;
   Result<size_t> write(Task& task, IoBuffer& in, const IoOptions& options) override;
   Result<long> ioctl(Task& task, u32 request, u64 argument) override;
+  Result<long> fcntl(Task& task, int command, u64 argument) override;
   Result<struct stat> stat(Task& task) override;
   std::string link_name(Task& task) override;
   Result<FilePtr> reopen(Task& task, int open_flags) override;

@@ -90,6 +90,12 @@ Result<long> PipeFile::ioctl(Task& task, u32 request, u64 argument) {
   return 0;
 }
 
+Result<long> PipeFile::fcntl(Task& task, int command, u64 argument) {
+  if (command == F_GETPIPE_SZ) return pipe_->capacity_bytes();
+  if (command == F_SETPIPE_SZ) return pipe_->resize(task, argument);
+  return File::fcntl(task, command, argument);
+}
+
 Result<struct stat> PipeFile::stat(Task& task) {
   if (identity_->node != nullptr) return identity_->node->stat(task);
   return identity_->inode.stat(S_IFIFO | S_IRUSR | S_IWUSR);

@@ -6,6 +6,8 @@
 // clang-format off
 #define NORN_SYSCALL_FAMILIES(FAMILY) \
   /* Files */ \
+  FAMILY(descriptor) FAMILY(file_io) FAMILY(file_name) FAMILY(file_status) \
+  FAMILY(file_attribute) FAMILY(file_space) FAMILY(xattr) FAMILY(inotify) \
   /* Memory, tasks and time */ \
   /* Sockets, waiting and IPC */ \
   FAMILY(epoll) \

@@ -1,0 +1,72 @@
+// The mounts that every container starts with.
+
+#include "kernel/fs/devices.h"
+#include "kernel/fs/image.h"
+#include "kernel/fs/memory_directory.h"
+#include "kernel/fs/mount.h"
+#include "kernel/fs/services.h"
+#include "kernel/kernel.h"
+
+namespace norn::kernel {
+namespace {
+
+constexpr u32 kPublic = S_IFDIR | 0755;
+constexpr u32 kScratch = S_IFDIR | S_ISVTX | 0777;
+
+// Hides whatever the image has by that name.
+Path make_empty_directory(const Path& parent, std::string_view name, u32 mode = kPublic) {
+  MemoryDirectory& directory = memory_directory(*parent.dentry);
+  if (const DentryPtr old = directory.find(parent.dentry, name).value_or(nullptr)) {
+    directory.remove(*old);
+  }
+  auto inode = std::make_shared<MemoryDirectory>(directory.file_system, Ownership{mode});
+  return {parent.mount, add_entry(parent.dentry, name, std::move(inode))};
+}
+
+Path mount_empty(MountTable& table, const Path& parent, std::string_view name,
+                 const FileSystemType& type, u32 mode, u64 flags) {
+  auto file_system = std::make_shared<FileSystem>(parent.inode().storage(), type);
+  file_system->set_root(std::make_shared<MemoryDirectory>(*file_system, Ownership{mode}));
+  return table.attach(make_empty_directory(parent, name), std::move(file_system), flags).top();
+}
+
+Path mount_image(MountTable& table, Storage& storage, FileSource& image) {
+  auto file_system = std::make_shared<FileSystem>(storage, kOverlayFs, &image);
+  InodePtr root = load_image_inode(*file_system, "/").value();
+  NORN_CHECK(root->is_directory());
+  file_system->set_root(std::move(root));
+  return table.attach({}, std::move(file_system), 0).top();
+}
+
+// What the host keeps there is meant for a real Antithesis run.
+void empty_sdk_directory(const Path& root) {
+  Path opt{root.mount, memory_directory(*root.dentry).find(root.dentry, "opt").value_or(nullptr)};
+  if (!opt.dentry) opt = make_empty_directory(root, "opt");
+  if (opt.inode().is_directory()) make_empty_directory(opt, "antithesis");
+}
+
+}  // namespace
+
+std::shared_ptr<FsContext> mount_file_systems(Kernel& kernel, Container& /*container*/,
+                                              FileSource& image) {
+  if (!kernel.storage) kernel.storage = std::make_shared<Storage>(kernel);
+  auto context = std::make_shared<FsContext>();
+  context->mounts = std::make_shared<MountTable>(*kernel.storage);
+  MountTable& table = *context->mounts;
+  const Path root = mount_image(table, *kernel.storage, image);
+  context->root = context->working_directory = root;
+  empty_sdk_directory(root);
+
+  make_empty_directory(root, "proc");
+  make_empty_directory(root, "sys");
+
+  const Path dev = mount_empty(table, root, "dev", kTmpFs, kPublic, ST_NOSUID);
+  populate_devices(dev.dentry);
+  mount_empty(table, dev, "shm", kTmpFs, kScratch, ST_NOSUID | ST_NODEV);
+
+  const Path run = mount_empty(table, root, "run", kTmpFs, kPublic, ST_NOSUID | ST_NODEV);
+  make_empty_directory(run, "lock", kScratch);
+  return context;
+}
+
+}  // namespace norn::kernel
