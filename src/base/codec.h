@@ -17,9 +17,9 @@
 namespace norn::codec {
 
 template <class T, template <class...> class Template>
-constexpr bool kIs = false;
+inline constexpr bool kIs = false;
 template <template <class...> class Template, class... Arguments>
-constexpr bool kIs<Template<Arguments...>, Template> = true;
+inline constexpr bool kIs<Template<Arguments...>, Template> = true;
 
 class Writer {
  public:
