@@ -5,6 +5,7 @@
 
 #include "base/location.h"
 #include "base/types.h"
+#include "machine/window.h"
 #include "translator/translator.h"
 
 namespace norn::machine {
@@ -13,10 +14,6 @@ namespace norn::machine {
 enum class SpaceId : u32 {};
 enum class BlobId : u32 { kNone };
 enum class FiberId : u32 { kDriver };  // The driver is the fiber that called into the simulation.
-
-// All of norn lives here, where no sanitizer puts anything. Guests get the rest.
-constexpr Range kWindow{0x5600'0000'0000, 0x5680'0000'0000};
-constexpr Range kUserAddresses{0x1'0000, 0x7fff'ffff'f000};
 
 // The largest blob, and so the largest file.
 constexpr u64 kBlobBytesMax = u64{1} << 44;
@@ -28,6 +25,7 @@ struct Region {
   bool shared = false;          // Writes go to the blob rather than to a private copy.
   BlobId blob = BlobId::kNone;  // Without one, pages start as zeros.
   u64 offset = 0;               // Of `range.start` within the blob.
+  bool aliased = false;         // Some mapping, in any space, may write to the blob.
 };
 
 // What is mapped where. The kernel keeps the truth, and host mappings are a cache of it.
@@ -35,6 +33,8 @@ class Layout {
  public:
   virtual ~Layout() = default;
   virtual std::optional<Region> region_at(u64 address) const = 0;
+  // Equal for spaces that run the same program, whose host mappings are worth reusing.
+  virtual u64 likeness() const = 0;
 };
 
 // All that the kernel needs of the host. Any call may move the caller to another host process.
@@ -68,9 +68,11 @@ class Machine {
   virtual void read_blob(BlobId blob, u64 offset, std::span<u8> out) = 0;
   virtual void write_blob(BlobId blob, u64 offset, std::span<const u8> in) = 0;
   virtual void zero_blob(BlobId blob, Range range) = 0;
+  // From now on a mapping may write to it.
+  virtual void alias_blob(BlobId blob) = 0;
 
-  // Whether more than `limit_bytes` of pages hold something that the guests wrote, other than
-  // zeros. The answer depends on state alone.
+  // Whether more than `limit_bytes` of private pages hold anything but zeros. Equal pages at one
+  // address count once, as after a fork. The answer depends on state alone.
   virtual bool uses_more_than(u64 limit_bytes) = 0;
   // The same measure, exactly, for one space's private pages. Slow.
   virtual u64 private_bytes(SpaceId space) = 0;
@@ -80,6 +82,7 @@ class Machine {
                                const translator::RunOptions& options) = 0;
   virtual std::optional<translator::Access> splittable_access(SpaceId space,
                                                               const translator::Cpu& cpu) = 0;
+  virtual Location location_of(SpaceId space, u64 address) = 0;
   virtual void set_stops(std::span<const Location> stops) = 0;
 
   // Fibers. `entry` never returns: it switches away for good, and another fiber destroys it.
