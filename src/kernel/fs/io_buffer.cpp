@@ -73,6 +73,11 @@ Result<size_t> IoBuffer::put(std::span<const u8> bytes) {
   });
 }
 
+size_t IoBuffer::skip(size_t size) {
+  return transfer(size, [](u64 /*address*/, size_t /*offset*/, size_t part) { return part; })
+      .value();
+}
+
 Result<size_t> IoBuffer::take(std::span<u8> bytes) {
   return transfer(bytes.size(), [&](u64 address, size_t offset, size_t size) {
     if (memory_ != nullptr) return memory_->read_some(address, &bytes[offset], size);

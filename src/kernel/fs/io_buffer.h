@@ -26,6 +26,7 @@ class IoBuffer {
   // or at a fault, and a fault before the first byte is EFAULT.
   Result<size_t> put(std::span<const u8> bytes);  // Into the buffer: for reads.
   Result<size_t> take(std::span<u8> bytes);       // Out of it: for writes.
+  size_t skip(size_t size);
 
  private:
   IoBuffer(const GuestMemory* memory, Range first);

@@ -14,6 +14,9 @@
   FAMILY(event_file) \
   FAMILY(pipe) \
   FAMILY(poll) \
+  FAMILY(socket) \
+  FAMILY(socket_io) \
+  FAMILY(sysv) \
   /* End */
 // clang-format on
 
