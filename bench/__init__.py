@@ -1,0 +1,1 @@
+"""Measures norn beside native runs. Run it with scripts/bench."""
