@@ -5,6 +5,8 @@
 #include <sys/sysmacros.h>
 
 #include "kernel/fs/memory_directory.h"
+#include "kernel/fs/mount.h"
+#include "kernel/fs/pty.h"
 #include "kernel/fs/special_inodes.h"
 #include "kernel/kernel.h"
 #include "kernel/task/task.h"
@@ -99,7 +101,7 @@ void populate_devices(const DentryPtr& directory) {
   }
 }
 
-Result<FilePtr> open_character_device(Task& /*task*/, u64 device, const Path& path, int flags) {
+Result<FilePtr> open_character_device(Task& task, u64 device, const Path& path, int flags) {
   switch (device) {
     case kNull:
     case kZero:
@@ -107,8 +109,13 @@ Result<FilePtr> open_character_device(Task& /*task*/, u64 device, const Path& pa
     case kRandom:
     case kUrandom:
       return std::make_shared<MemoryDevice>(path, flags, device);
+    case kTty:
+      return open_controlling_terminal(task, path, flags);
+    case kPtmx:
+      return task.fs().mounts->ptys->open_master(task, path, flags);
     default:
-      return Errno{ENXIO};
+      if (major(device) != PtyTable::kSlaveMajor) return Errno{ENXIO};
+      return task.fs().mounts->ptys->open_slave(task, minor(device), path, flags);
   }
 }
 

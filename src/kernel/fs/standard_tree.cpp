@@ -4,8 +4,10 @@
 #include "kernel/fs/image.h"
 #include "kernel/fs/memory_directory.h"
 #include "kernel/fs/mount.h"
+#include "kernel/fs/pty.h"
 #include "kernel/fs/services.h"
 #include "kernel/kernel.h"
+#include "kernel/procfs/trees.h"
 
 namespace norn::kernel {
 namespace {
@@ -38,6 +40,19 @@ Path mount_image(MountTable& table, Storage& storage, FileSource& image) {
   return table.attach({}, std::move(file_system), 0).top();
 }
 
+void mount_computed(MountTable& table, const Path& root, Container& container) {
+  const auto mount = [&](const Path& point, const FileSystemType& type, const procfs::Node& tree,
+                         u64 flags) {
+    auto file_system = procfs::make_file_system(root.inode().storage(), type, container, tree);
+    return table.attach(point, std::move(file_system), flags | ST_NOSUID | ST_NODEV | ST_NOEXEC)
+        .top();
+  };
+  mount(make_empty_directory(root, "proc"), kProcFs, procfs::kProcRoot, 0);
+  const Path sys = mount(make_empty_directory(root, "sys"), kSysFs, procfs::kSysRoot, ST_RDONLY);
+  const DentryPtr cgroup = procfs::pin_directory(procfs::pin_directory(sys.dentry, "fs"), "cgroup");
+  mount({sys.mount, cgroup}, kCgroupFs, procfs::kCgroupRoot, ST_RDONLY);
+}
+
 // What the host keeps there is meant for a real Antithesis run.
 void empty_sdk_directory(const Path& root) {
   Path opt{root.mount, memory_directory(*root.dentry).find(root.dentry, "opt").value_or(nullptr)};
@@ -47,7 +62,7 @@ void empty_sdk_directory(const Path& root) {
 
 }  // namespace
 
-std::shared_ptr<FsContext> mount_file_systems(Kernel& kernel, Container& /*container*/,
+std::shared_ptr<FsContext> mount_file_systems(Kernel& kernel, Container& container,
                                               FileSource& image) {
   if (!kernel.storage) kernel.storage = std::make_shared<Storage>(kernel);
   auto context = std::make_shared<FsContext>();
@@ -57,11 +72,12 @@ std::shared_ptr<FsContext> mount_file_systems(Kernel& kernel, Container& /*conta
   context->root = context->working_directory = root;
   empty_sdk_directory(root);
 
-  make_empty_directory(root, "proc");
-  make_empty_directory(root, "sys");
+  mount_computed(table, root, container);
 
   const Path dev = mount_empty(table, root, "dev", kTmpFs, kPublic, ST_NOSUID);
   populate_devices(dev.dentry);
+  table.ptys = std::make_shared<PtyTable>(
+      mount_empty(table, dev, "pts", kDevPtsFs, kPublic, ST_NOSUID | ST_NOEXEC));
   mount_empty(table, dev, "shm", kTmpFs, kScratch, ST_NOSUID | ST_NODEV);
 
   const Path run = mount_empty(table, root, "run", kTmpFs, kPublic, ST_NOSUID | ST_NODEV);
