@@ -26,9 +26,9 @@ static_assert(offsetof(Cpu, fs_base) == CPU_FS_BASE);
 static_assert(offsetof(Cpu, fpu) == CPU_YMM);
 
 // More than the longest block, with every probe on each instruction, takes from any zone.
-constexpr i64 kBlockBytesMax = 48 * kKiB;
-constexpr i64 kBlockLiteralBytesMax = 1 * kKiB;
-constexpr u64 kArenaBytesMin = 256 * kKiB;
+constexpr i64 kBlockBytesMax = 60 * kKiB;
+constexpr i64 kBlockLiteralBytesMax = 2 * kKiB;
+constexpr u64 kArenaBytesMin = 768 * kKiB;
 // All of it must be within reach of a 32-bit displacement.
 constexpr u64 kArenaBytesMax = 2 * kGiB - kPageSize;
 
@@ -51,10 +51,11 @@ Arena::Arena(std::span<u8> memory) : base_(memory.data()) {
 
   // Zones start on pages of their own: a store close to running code stalls the processor.
   const u64 size = std::min<u64>(memory.size(), kArenaBytesMax);
-  hot_start_ = routines + page_up(routine_bytes);
-  cold_start_ = base_ + page_down(size * 30 / 100);
-  literals_start_ = base_ + page_down(size * 52 / 100);
-  records_start_ = base_ + page_down(size * 54 / 100);
+  basic_start_ = routines + page_up(routine_bytes);
+  traces_start_ = base_ + page_down(size * 15 / 100);
+  cold_start_ = base_ + page_down(size * 25 / 100);
+  literals_start_ = base_ + page_down(size * 39 / 100);
+  records_start_ = base_ + page_down(size * 40 / 100);
   end_ = base_ + size;
   clear();
 }
@@ -65,15 +66,21 @@ const u64* Arena::literal(u64 value) {
   return slot;
 }
 
+void Arena::write_to(Zone zone) {
+  if (zone_of(code_.here()) != zone) std::swap(code_, other_code_);
+}
+
 bool Arena::has_room() const {
-  return cold_start_ - hot_.here() >= kBlockBytesMax &&
+  return traces_start_ - std::min(code_.here(), other_code_.here()) >= kBlockBytesMax &&
+         cold_start_ - std::max(code_.here(), other_code_.here()) >= kBlockBytesMax &&
          literals_start_ - cold_.here() >= kBlockBytesMax &&
          records_start_ - literals_.here() >= kBlockLiteralBytesMax &&
          end_ - records_.here() >= kBlockBytesMax;
 }
 
 void Arena::clear() {
-  hot_ = Assembler(hot_start_);
+  code_ = Assembler(basic_start_);
+  other_code_ = Assembler(traces_start_);
   cold_ = Assembler(cold_start_);
   literals_ = Assembler(literals_start_);
   records_ = Assembler(records_start_);

@@ -49,8 +49,13 @@ class Arena : Pinned {
   Context& context() const { return *reinterpret_cast<Context*>(base_); }
   const Runtime& runtime() const { return runtime_; }
 
-  // Code that runs often, and stubs that are seldom or never reached.
-  Assembler& hot() { return hot_; }
+  // Traces are kept together, so that the code that runs most takes few pages and cache lines.
+  enum class Zone : u8 { kBasic, kTraces };
+  Zone zone_of(const u8* code) const { return code < traces_start_ ? Zone::kBasic : Zone::kTraces; }
+  void write_to(Zone zone);
+  // Writes to the zone last chosen.
+  Assembler& code() { return code_; }
+  // For stubs that are seldom or never reached.
   Assembler& cold() { return cold_; }
   // A constant for translated code to read.
   const u64* literal(u64 value);
@@ -80,12 +85,14 @@ class Arena : Pinned {
  private:
   u8* base_;
   Runtime runtime_;
-  u8* hot_start_;
+  u8* basic_start_;
+  u8* traces_start_;
   u8* cold_start_;
   u8* literals_start_;
   u8* records_start_;
   u8* end_;
-  Assembler hot_;
+  Assembler code_;
+  Assembler other_code_;
   Assembler cold_;
   Assembler literals_;
   Assembler records_;

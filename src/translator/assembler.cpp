@@ -43,7 +43,13 @@ void Assembler::move(Register to, u64 value) {
   }
 }
 
-void Assembler::with_address(u8 opcode, Register reg, const Address& address) {
+void Assembler::compare(const Address& address, std::span<const u8> value) {
+  constexpr auto kCmpExtension = static_cast<Register>(7);
+  with_address(value.size() == 1 ? 0x80 : 0x81, kCmpExtension, address, value.size() == 8);
+  copy(value.first(value.size() == 1 ? 1 : 4));
+}
+
+void Assembler::with_address(u8 opcode, Register reg, const Address& address, bool wide) {
   const bool has_base = address.base != kNoRegister;
   // In a SIB byte these two numbers stand for "none".
   const Register base = has_base ? address.base : kRbp;
@@ -52,7 +58,9 @@ void Assembler::with_address(u8 opcode, Register reg, const Address& address) {
   const int mod = small ? 0x40 : (has_base ? 0x80 : 0x00);
 
   if (address.truncated) bytes({0x67});
-  bytes({rex_w(reg, base, index), opcode});
+  const int rex = rex_w(reg, base, index) & (wide ? 0xff : 0xf7);
+  if (rex != 0x40) bytes({rex});
+  bytes({opcode});
   if (has_base && index == kRsp && (base & 7) != kRsp) {
     bytes({mod | (reg & 7) << 3 | (base & 7)});
   } else {

@@ -63,6 +63,8 @@ class Assembler {
   void store(const Address& to, Register from) { with_address(0x89, from, to); }
   void load(Register to, const Address& from) { with_address(0x8b, to, from); }
   void lea(Register to, const Address& address);
+  // Compares memory with `value`, of 1, 4 or 8 bytes. Eight must be the extension of four.
+  void compare(const Address& address, std::span<const u8> value);
   void move(Register to, u64 value);
   void write_gs_base(Register from) {
     bytes({0xf3, rex_w(kRax, from), 0x0f, 0xae, 0xd8 | (from & 7)});
@@ -91,7 +93,7 @@ class Assembler {
     bytes({rex_w(reg), opcode, (reg & 7) << 3 | 5});
     relative(slot);
   }
-  void with_address(u8 opcode, Register reg, const Address& address);
+  void with_address(u8 opcode, Register reg, const Address& address, bool wide = true);
 
   u8* at_;
 };

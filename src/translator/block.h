@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/location.h"
-#include "translator/assembler.h"
 #include "translator/flat_map.h"
+#include "translator/instruction.h"
 
 // The records that describe translated code. All but Unit live in the arena.
 //
@@ -16,26 +16,26 @@ namespace norn::translator {
 enum class Flavour : u8 {
   kFast,     // Charges the counters now and then, so it may only run well short of the budget.
   kStepped,  // Checks the budget before each instruction, and can be entered at each.
-  kTraced,   // Stepped, and logs data accesses.
+  kLogged,   // Stepped, and logs data accesses.
 };
 constexpr size_t kFlavours = 3;
 
-// Longer blocks mostly hold code that never runs.
-constexpr size_t kBlockInstructionsMax = 64;
-// The `pending` that a block may start with. Wider saves charges but lengthens each exact stop.
+// In instructions. Longer traces, and a wider range for the `pending` that one may start with,
+// save charges but lengthen each exact stop.
+constexpr size_t kBasicBlockMax = 64;
+constexpr size_t kTraceMax = 192;
 constexpr i32 kBiasMax = 96;
 constexpr i32 kBiasMin = -64;
 // How far a block is searched for the instruction that makes the flags on entry irrelevant.
 constexpr size_t kFlagLookahead = 16;
 // Fast code stays this many instructions short of the budget. It is then sure to get from a
 // failed charge to the instruction that replaces the flags which the charge destroyed.
-constexpr i64 kFastMargin = kBiasMax + kBlockInstructionsMax + kFlagLookahead + 1;
+constexpr i64 kFastMargin = kBiasMax + kTraceMax + kFlagLookahead + 1;
 
 // A `rep` instruction costs one more for each 2^this iterations.
 constexpr int kRepCostShift = 4;
 
 struct Block;
-struct Entry;
 
 // A way out of translated code.
 struct ExitPoint {
@@ -45,7 +45,6 @@ struct ExitPoint {
     kCharge,    // Counter number `detail` ran out.
     kSteps,     // Context::steps_left ran out.
     kStop,
-    kProbe,  // The first fall through a branch of `detail` bytes.
     kStale,  // The guest's bytes differ from those that were translated.
     kNeedX87,
     kRep,  // A `rep` is done, and its iterations are uncounted. It logged `detail` accesses.
@@ -65,42 +64,50 @@ struct ExitPoint {
   Block* block = nullptr;
 };
 
-// A direct branch to `pc`. `code` is the end of the jump that linking redirects.
+// A direct branch to `pc`. `code` is the end of the jump that linking redirects. If the guest's
+// branch is conditional, it is `detail` bytes from the start of the block.
 struct Edge : ExitPoint {
-  u8* stub = nullptr;  // The jump's target while unlinked.
   Edge* next_incoming = nullptr;
-  // The way to the last target, if it needed code of its own. It serves again if that revives.
-  const Entry* bridged = nullptr;
-  u8* bridge = nullptr;
-  // Guest code that recreates the flags as they are at the branch, if there is any.
-  const u8* flag_setter = nullptr;
+  i32 stub_distance = 0;  // From `code` to the jump's target while it is unlinked.
+  // If the code this far before `code` can recreate the flags, its length.
   u8 flag_setter_length = 0;
-  bool linked = false;
-  bool unreported = false;  // Coverage has yet to hear of the branch at `branch_offset`.
-  u16 branch_offset = 0;
+  u8 flag_setter_distance = 0;
+  bool is_jcc : 1 = false;
+  bool linked : 1 = false;
+  bool taken : 1 = false;
+  bool unreported : 1 = false;  // Coverage has yet to hear of it.
 
-  void redirect(const u8* target) const { Assembler(code - sizeof(i32)).relative(target); }
+  void redirect(const u8* target) const {
+    if (is_jcc) return Assembler(code - sizeof(i32)).relative(target);
+    Assembler jump(code - kJumpBytes);
+    target == code ? jump.long_nop() : jump.jump(target);
+  }
+  void unlink() {
+    redirect(code + stub_distance);
+    linked = false;
+  }
 };
 
 // How to find the guest's state if the host code from `host_offset` on faults.
 struct FaultSite {
+  i32 guest_offset = 0;
   u16 host_offset = 0;
-  u16 guest_offset = 0;
   i16 pending = 0;
+  // If not zero, this is a check of the translator's own. A fault counts as a mismatch, which the
+  // `jne` this many bytes on deals with.
+  u8 jump_distance = 0;
   Register borrowed = kNoRegister;  // Its value is in the Context.
-  u8 accesses_logged : 2 = 0;
-  bool is_rep : 1 = false;
-  u32 handler = 0;  // If not zero, the offset in the arena of code that deals with the fault.
+  u8 accesses_logged = 0;
+  bool is_rep = false;
 };
 
 // A way into translated code.
 struct Entry {
   Block* block = nullptr;
   u8* code = nullptr;
-  u8* header = nullptr;     // Fast code: for indirect branches, if it was made for them.
-  u8* body = nullptr;       // Stepped code: past the checks of the budget and for a stop.
   i16 bias = 0;             // `pending` at `code`.
   bool flags_dead = false;  // Nothing can see the flags that it is entered with.
+  u8 check_bytes = 0;       // Stepped code: the size of its checks of the budget and for a stop.
   u8 steps_to_branch = 0;   // Stepped code: if no branch leads here, how far it is past the next.
 };
 
@@ -115,7 +122,25 @@ struct Unit {
   }
 };
 
-// The translation of consecutive instructions, with a side exit at each conditional branch.
+// Consecutive guest bytes that a block was made from.
+struct Segment {
+  u64 pc = 0;
+  std::span<const u8> bytes;
+  Block* block = nullptr;
+  Segment* next_nearby = nullptr;  // Of those whose locations start on the same page.
+
+  u64 end() const { return pc + bytes.size(); }
+};
+
+// What sampling has seen of a basic block.
+struct Profile {
+  u64 favourite = 0;  // The commonest successor, if any has a majority.
+  u8 lead = 0;        // Of the favourite over all the others.
+  u8 samples = 0;
+  u8 heat = 0;  // Visits since it last went into a trace.
+};
+
+// Either a basic block, which ends at its first branch, or a trace: a hot path through several.
 struct Block {
   enum class State : u8 {
     kLive,
@@ -123,23 +148,26 @@ struct Block {
     kDead,
   };
 
-  Range guest;
-  Location location;  // Of guest.start.
+  u64 start = 0;
+  Location location;  // Of `start`.
   Unit* unit = nullptr;
   Flavour flavour = Flavour::kFast;
   State state = State::kLive;
   bool self_checking = false;  // Compares the guest's bytes as it runs.
-  const u8* source = nullptr;  // A copy of them, unless a file holds them.
+  bool loops = false;          // A trace that leads back to its start.
+  Instruction::Kind ending = Instruction::Kind::kPlain;
+  u16 code_size = 0;
   u8* code = nullptr;
-  u8* code_end = nullptr;
-  u8* header = nullptr;
+  u8* header = nullptr;  // For indirect branches, once one has led here.
+  std::span<Segment> segments;
   std::span<const FaultSite> fault_sites;
   Edge* incoming = nullptr;
-  Block* next_nearby = nullptr;  // Of those whose locations start on the same page.
+  Block* head = nullptr;  // Of a trace: the basic block that it took the place of.
+  u64 branch_target = 0;
+  Profile profile;
 
-  Location location_of(u64 pc) const {
-    return {location.content, location.offset + pc - guest.start};
-  }
+  bool is_trace() const { return head != nullptr; }
+  Location location_of(u64 pc) const { return {location.content, location.offset + pc - start}; }
   const FaultSite* fault_site_at(const u8* host) const {
     const FaultSite* found = nullptr;
     for (const FaultSite& site : fault_sites) {
@@ -147,13 +175,8 @@ struct Block {
     }
     return found;
   }
-  // Makes it unreachable by direct branches.
-  void retire(State new_state) {
-    state = new_state;
-    for (; incoming != nullptr; incoming = incoming->next_incoming) {
-      incoming->redirect(incoming->stub);
-      incoming->linked = false;
-    }
+  void unlink_incoming() {
+    for (; incoming != nullptr; incoming = incoming->next_incoming) incoming->unlink();
   }
 };
 

@@ -1,4 +1,4 @@
-// Chooses a block's instructions and plans what goes between them. block_emission.cpp writes it.
+// Plans what goes between a block's instructions. block_emission.cpp writes it.
 
 #include "translator/block_builder.h"
 
@@ -9,153 +9,167 @@ namespace {
 
 using Kind = Instruction::Kind;
 
+constexpr u64 kTraceAlignment = 16;
+
 bool writes_memory(const Instruction& instruction) {
   return instruction.may_fault &&
          std::ranges::any_of(memory_operands(instruction), &MemoryOperand::writes);
 }
 
-// A charge destroys the flags, so it goes just before an instruction that replaces them. A fault in
-// between would show the damage; a comparison with memory can be run once more to rule one out.
-bool can_follow_charge(const Instruction& instruction) {
-  return instruction.replaces_flags && (!instruction.may_fault || instruction.only_sets_flags);
+// Code that destroys the flags can go just before an instruction that replaces them, unless a fault
+// there would show the damage.
+bool hides_flags(const Instruction& instruction) {
+  return instruction.replaces_flags && !instruction.may_fault;
 }
+
+// A comparison with memory can be run once more, first, to rule a fault out.
+bool hides_flags_if_repeated(const Instruction& instruction) { return instruction.only_sets_flags; }
 
 }  // namespace
 
 BlockBuilder::BlockBuilder(Arena& arena, Emitter& emitter, Stops& stops, const Coverage& coverage)
     : arena_(arena),
       context_(arena.context()),
-      code_(arena.hot()),
+      code_(arena.code()),
       emitter_(emitter),
       stops_(stops),
       coverage_(coverage) {}
 
-Entry* BlockBuilder::build(const Request& request, const Source& source) {
-  block_ = arena_.make(Block{.guest = {request.pc, request.pc},
-                             .location = source.location,
-                             .unit = source.unit,
-                             .flavour = request.flavour,
-                             .self_checking = source.self_checking,
-                             .code = code_.here()});
-  const bool inherits = is_fast() && request.bias >= kBiasMin && request.bias <= kBiasMax;
-  bias_ = pending_ = inherits ? request.bias : 0;
+Entry* BlockBuilder::build_basic(const Request& request, const Source& source) {
+  path_.clear();
+  path_.add_basic_block(request.pc, source.bytes);
+  path_.segments[0].bytes = arena_.keep(path_.segments[0].bytes);
+  arena_.write_to(Arena::Zone::kBasic);
+  return build({.start = request.pc,
+                .location = source.location,
+                .unit = source.unit,
+                .flavour = request.flavour,
+                .self_checking = source.self_checking},
+               0, request.indirect);
+}
+
+Entry* BlockBuilder::build_trace(Block& head, i32 bias) {
+  path_.clear();
+  path_.choose_trace(head, coverage_);
+  arena_.write_to(Arena::Zone::kTraces);
+  const bool loops = path_.steps.back().expected == head.start;
+  if (head.header == nullptr) code_.skip_to_multiple_of(kTraceAlignment);
+  // Indirect branches arrive with nothing pending.
+  const bool takes_bias = head.header == nullptr && bias >= kBiasMin && bias <= kBiasMax;
+  return build({.start = head.start,
+                .location = head.location,
+                .unit = head.unit,
+                .loops = loops,
+                .head = &head},
+               takes_bias ? bias : 0, head.header != nullptr);
+}
+
+Entry* BlockBuilder::build(const Block& block, i32 bias, bool with_header) {
+  block_ = arena_.make(block);
+  block_->code = code_.here();
+  block_->ending = path_.steps.back().kind;
+  block_->branch_target = path_.steps.back().target;
+  block_->segments = arena_.keep<Segment>(path_.segments);
+  bias_ = pending_ = bias;
   x87_present_ = false;
   flag_setter_ = {};
   fault_sites_.clear();
   edges_.clear();
 
-  decode_steps(source);
-  if (source.is_private)
-    block_->source = arena_.keep(source.bytes.first(block_->guest.size())).data();
   plan_stops();
-  if (source.self_checking) plan_checks();
+  if (block.self_checking) plan_checks();
+  Entry* first = nullptr;
   if (is_fast()) {
-    plan_charges();
-    if (request.indirect) block_->header = emitter_.header(request.pc);
-    source.unit->add(Flavour::kFast, request.pc,
-                     arena_.make(Entry{.block = block_,
-                                       .code = code_.here(),
-                                       .header = block_->header,
-                                       .bias = static_cast<i16>(bias_),
-                                       .flags_dead = flags_dead_on_entry()}));
+    plan_charge();
+    if (block.is_trace()) plan_return_checks();
+    if (with_header) block_->header = emitter_.header(block.start);
+    first = arena_.make(Entry{.block = block_,
+                              .code = code_.here(),
+                              .bias = static_cast<i16>(bias),
+                              .flags_dead = flags_dead_on_entry()});
+    block.unit->add(Flavour::kFast, block.start, first);
   }
-
-  for (size_t i = 0; i < steps_.size(); ++i) {
+  for (size_t i = 0; i < path_.steps.size(); ++i) {
     if (!is_fast()) emit_stepped_entry(i);
-    emit_preamble(steps_[i]);
-    emit_step(steps_[i]);
+    emit_preamble(path_.steps[i]);
+    emit_step(path_.steps[i]);
   }
-  if (!steps_.back().ends_block()) emit_jump(block_->guest.end);
-  block_->code_end = code_.here();
+  block_->code_size = code_.here() - block_->code;
   block_->fault_sites = arena_.keep<FaultSite>(fault_sites_);
-  return source.unit->find(request.flavour, request.pc);
-}
-
-void BlockBuilder::decode_steps(const Source& source) {
-  steps_.clear();
-  Range& guest = block_->guest;
-  Step step;
-  while (steps_.size() < kBlockInstructionsMax &&
-         decode(guest.end, source.bytes.subspan(guest.size()), step)) {
-    steps_.push_back(step);
-    guest.end = step.next_pc();
-    if (step.ends_block()) break;
-    // A `rep` runs to its end even if it overwrites this block.
-    if (step.kind == Kind::kRep && source.is_private) break;
-    // Stepped code is large, so no instruction is translated to it twice.
-    if (!is_fast() && source.unit->find_live(block_->flavour, guest.end) != nullptr) break;
-  }
+  return first != nullptr ? first : block.unit->find(block.flavour, block.start);
 }
 
 void BlockBuilder::plan_stops() {
-  if (!stops_.knows_any(block_->location, block_->guest.size())) return;
-  for (Step& step : steps_) step.has_stop = stops_.knows(block_->location_of(step.pc));
+  const auto has_stops = [&](const Segment& segment) {
+    return stops_.knows_any(block_->location_of(segment.pc), segment.bytes.size());
+  };
+  if (std::ranges::none_of(path_.segments, has_stops)) return;
+  for (Step& step : path_.steps) step.has_stop = stops_.knows(block_->location_of(step.pc));
 }
 
 // A check holds until the next store, which may change the very next instruction.
 void BlockBuilder::plan_checks() {
   Step* first = nullptr;
-  for (Step& step : steps_) {
+  for (Step& step : path_.steps) {
     if (first == nullptr) first = &step;
     first->bytes_to_check += step.length;
     if (!is_fast() || writes_memory(step)) first = nullptr;
   }
 }
 
-// Pays in advance for the branches that are likely to be taken, so that they need no bridge.
-void BlockBuilder::plan_charges() {
-  i32 pending = bias_;
-  Step* place = nullptr;
-  for (Step& step : steps_) {
-    if (can_follow_charge(step) && (place == nullptr || !step.may_fault || place->may_fault)) {
-      place = &step;
-    }
-    ++pending;
-    const std::optional<i32> wanted = wanted_pending(step, &step == &steps_.back(), pending);
-    if (!wanted) continue;
-    if (place != nullptr) {
-      place->charge = pending - *wanted;
-      pending = *wanted;
-    }
-    place = nullptr;
+// One charge pays for the whole block, so that its likely way out needs no bridge.
+void BlockBuilder::plan_charge() {
+  const std::optional<i32> wanted = pending_wanted_at_end();
+  if (!wanted) return;
+  const auto first = path_.steps.rbegin();
+  const auto last = path_.steps.rend();
+  auto place = std::find_if(first, last, hides_flags);
+  if (place == last) place = std::find_if(first, last, hides_flags_if_repeated);
+  if (place == last) {
+    place = first;
+    place->charge_saves_flags = true;
   }
+  place->charge = bias_ + static_cast<i32>(path_.steps.size()) - *wanted;
 }
 
-std::optional<i32> BlockBuilder::wanted_pending(const Step& step, bool is_last, i32 pending) const {
-  u64 target = step.target;
-  switch (step.kind) {
-    case Kind::kIndirectJump:
-    case Kind::kIndirectCall:
-    case Kind::kReturn:
-      return 0;
-    case Kind::kJump:
-    case Kind::kCall:
+std::optional<i32> BlockBuilder::pending_wanted_at_end() const {
+  // Sampling relies on the charge of each basic block.
+  if (!block_->is_trace()) return 0;
+  const Step& last = path_.steps.back();
+  if (last.kind > Kind::kReturn) return std::nullopt;
+  if (last.expected == block_->start) return bias_;
+  const Entry* next = block_->unit->find_live(Flavour::kFast, last.expected);
+  return next != nullptr ? next->bias : 0;
+}
+
+// Checking a return address is much cheaper where the flags do not matter. An epilogue has such a
+// place, followed by nothing but pops and moves.
+void BlockBuilder::plan_return_checks() {
+  for (auto ret = path_.steps.rbegin(); ret != path_.steps.rend(); ++ret) {
+    if (ret->kind != Kind::kReturn || ret->expected == 0) continue;
+    i32 offset = 0;
+    // A failed check leaves for a block that starts at its step, which must not be this one.
+    for (auto step = ret + 1; step != path_.steps.rend() && step->pc != block_->start; ++step) {
+      const std::optional<i32> popped = bytes_popped(*step);
+      if (!popped) break;
+      offset += *popped;
+      if (!hides_flags(*step)) continue;
+      step->checks_return = &*ret;
+      step->return_offset = offset;
+      ret->checked_earlier = true;
       break;
-    default:
-      if (step.is_conditional() && step.target <= step.pc) break;
-      if (!is_last || step.ends_block()) return std::nullopt;
-      target = step.next_pc();
+    }
   }
-  if (target == block_->guest.start) return bias_;
-  if (const Entry* entry = block_->unit->find_live(Flavour::kFast, target)) return entry->bias;
-  if (is_last && pending > kBiasMax) return 0;
-  return std::nullopt;
 }
 
 bool BlockBuilder::flags_dead_on_entry() const {
   if (block_->self_checking) return false;
-  for (const Step& step : std::span(steps_).first(std::min(steps_.size(), kFlagLookahead))) {
+  for (const Step& step :
+       std::span(path_.steps).first(std::min(path_.steps.size(), kFlagLookahead))) {
     if (step.has_stop || step.may_fault || step.reads_flags) return false;
     if (step.replaces_flags) return true;
   }
   return false;
-}
-
-u8 BlockBuilder::steps_to_branch(size_t index) const {
-  if (index == 0 || steps_[index - 1].is_conditional()) return 0;
-  size_t last = index;
-  while (last + 1 < steps_.size() && !steps_[last].is_conditional()) ++last;
-  return last - index + 1;
 }
 
 }  // namespace norn::translator

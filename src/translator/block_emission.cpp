@@ -45,8 +45,8 @@ ExitPoint BlockBuilder::point(Way kind, u64 pc, i32 detail) const {
 
 FaultSite& BlockBuilder::add_fault_site(const Instruction& instruction, Register borrowed) {
   return fault_sites_.emplace_back(FaultSite{
+      .guest_offset = static_cast<i32>(instruction.pc - block_->start),
       .host_offset = static_cast<u16>(code_.here() - block_->code),
-      .guest_offset = static_cast<u16>(instruction.pc - block_->guest.start),
       .pending = static_cast<i16>(pending_),
       .borrowed = borrowed,
       .accesses_logged = accesses_logged_,
@@ -55,26 +55,46 @@ FaultSite& BlockBuilder::add_fault_site(const Instruction& instruction, Register
 }
 
 // Turns the jump just written into an unlinked edge.
-Edge* BlockBuilder::add_edge(u64 target) {
+Edge* BlockBuilder::add_edge(u64 target, bool is_jcc) {
   Edge* edge = arena_.make(Edge{point(Way::kEdge, target)});
   edge->code = code_.here();
-  edge->stub = arena_.cold().here();
-  edge->flag_setter = flag_setter_.data();
-  edge->flag_setter_length = flag_setter_.size();
+  edge->is_jcc = is_jcc;
+  edge->stub_distance = static_cast<i32>(arena_.cold().here() - edge->code);
+  if (!flag_setter_.empty() && edge->code - flag_setter_.data() <= UINT8_MAX) {
+    edge->flag_setter_length = flag_setter_.size();
+    edge->flag_setter_distance = edge->code - flag_setter_.data();
+  }
   emitter_.leave(arena_.cold(), edge);
-  edge->redirect(edge->stub);
+  edge->unlink();
   edges_.push_back(edge);
   return edge;
 }
 
-void BlockBuilder::emit_jump(u64 target) {
+void BlockBuilder::add_direction(Edge* edge, const Step& branch, bool taken) {
+  edge->detail = static_cast<i32>(branch.pc - block_->start);
+  edge->taken = taken;
+  edge->unreported = coverage_.wants(block_->location_of(branch.pc), taken);
+}
+
+Edge* BlockBuilder::emit_jump(u64 target) {
   code_.jump(code_.here());
-  add_edge(target);
+  return add_edge(target, false);
+}
+
+Edge* BlockBuilder::emit_jump_if(Condition condition, u64 target) {
+  code_.jump_if(condition, code_.here());
+  return add_edge(target, true);
+}
+
+// Counts `step`, and goes on to `target`, which within a block is simply the next step.
+void BlockBuilder::emit_continuation(const Step& step, u64 target) {
+  ++pending_;
+  if (is_last(step)) emit_jump(target);
 }
 
 // Stepped code counts an instruction before it runs.
 void BlockBuilder::emit_stepped_entry(size_t index) {
-  const Step& step = steps_[index];
+  const Step& step = path_.steps[index];
   u8* start = code_.here();
   code_.store(&context_.saved_rcx, kRcx);
   code_.load(kRcx, &context_.steps_left);
@@ -84,11 +104,12 @@ void BlockBuilder::emit_stepped_entry(size_t index) {
   code_.load(kRcx, &context_.saved_rcx);
   --pending_;
   x87_present_ = false;
-  block_->unit->add(block_->flavour, step.pc,
-                    arena_.make(Entry{.block = block_,
-                                      .code = start,
-                                      .body = code_.here() + (step.has_stop ? kJumpBytes : 0),
-                                      .steps_to_branch = steps_to_branch(index)}));
+  const Entry entry{
+      .block = block_,
+      .code = start,
+      .check_bytes = static_cast<u8>(code_.here() - start + (step.has_stop ? kJumpBytes : 0)),
+      .steps_to_branch = static_cast<u8>(index == 0 ? 0 : path_.steps.size() - index)};
+  block_->unit->add(block_->flavour, step.pc, arena_.make(entry));
 }
 
 void BlockBuilder::emit_preamble(const Step& step) {
@@ -107,12 +128,13 @@ void BlockBuilder::emit_preamble(const Step& step) {
     code_.load(kRcx, &context_.saved_rcx);
     x87_present_ = true;
   }
+  if (step.checks_return != nullptr) emit_return_check(step);
   if (step.charge != 0) {
-    if (step.may_fault) emit_plain(step);
+    if (step.may_fault && !step.charge_saves_flags) emit_plain(step);
     pending_ -= step.charge;
-    emitter_.charge(step.charge, {.needed = false}, point(Way::kCharge, step.pc));
+    emitter_.charge(step.charge, {.needed = step.charge_saves_flags}, point(Way::kCharge, step.pc));
   }
-  if (block_->flavour == Flavour::kTraced) emit_access_log(step);
+  if (block_->flavour == Flavour::kLogged) emit_access_log(step);
 }
 
 void BlockBuilder::emit_byte_check(const Step& step) {
@@ -123,22 +145,31 @@ void BlockBuilder::emit_byte_check(const Step& step) {
   emitter_.save_flags(code_);
   code_.store(&context_.saved_rcx, kRcx);
   code_.move(kRcx, step.pc);
-  add_fault_site(step).handler = arena_.offset_of(stale);
   const u32 size = step.bytes_to_check;
   const u32 width = size >= 4 ? 4 : 1;
   for (u32 done = 0; done < size; done += width) {
     const u32 offset = std::min(done, size - width);
-    code_.bytes({width == 4 ? 0x81 : 0x80, fits_i8(offset) ? 0x79 : 0xb9});  // cmp [rcx + offset]
-    if (fits_i8(offset)) {
-      code_.immediate<u8>(offset);
-    } else {
-      code_.immediate(offset);
-    }
-    code_.copy({step.bytes + offset, width});
+    FaultSite& site = add_fault_site(step);
+    const u8* start = code_.here();
+    code_.compare({kRcx, offset}, {step.bytes + offset, width});
+    site.jump_distance = code_.here() - start;
     code_.jump_if(Condition::kNotEqual, stale);
   }
   code_.load(kRcx, &context_.saved_rcx);
   emitter_.restore_flags(code_);
+}
+
+void BlockBuilder::emit_return_check(const Step& step) {
+  flag_setter_ = {};
+  const auto* expected = reinterpret_cast<const u8*>(&step.checks_return->expected);
+  const size_t width = step.checks_return->expected <= INT32_MAX ? 8 : 4;
+  for (size_t done = 0; done < sizeof(u64); done += width) {
+    FaultSite& site = add_fault_site(step);
+    const u8* start = code_.here();
+    code_.compare({kRsp, step.return_offset + static_cast<i64>(done)}, {expected + done, width});
+    site.jump_distance = code_.here() - start;
+    emit_jump_if(Condition::kNotEqual, step.pc);
+  }
 }
 
 void BlockBuilder::emit_access_log(const Step& step) {
@@ -170,7 +201,7 @@ void BlockBuilder::emit_step(const Step& step) {
     ++pending_;
     emitter_.leave(code_, arena_.make(point(way, step.next_pc())));
   };
-  if (!step.is_conditional() && step.kind != Kind::kJump) flag_setter_ = {};
+  if (step.kind != Kind::kBranch && step.kind != Kind::kJump) flag_setter_ = {};
 
   switch (step.kind) {
     case Kind::kPlain:
@@ -180,24 +211,23 @@ void BlockBuilder::emit_step(const Step& step) {
       }
       [[fallthrough]];
     case Kind::kNop:
-      ++pending_;
-      return;
+      return emit_continuation(step, step.next_pc());
     case Kind::kRep:
       return emit_rep(step);
     case Kind::kBranch:
+      return emit_branch(step);
     case Kind::kLoopBranch:
-      return emit_conditional(step);
+      return emit_loop_branch(step);
     case Kind::kCall:
       add_fault_site(step);
       emit_push(step.next_pc());
       [[fallthrough]];
     case Kind::kJump:
-      ++pending_;
-      return emit_jump(step.target);
+      return emit_continuation(step, step.target);
     case Kind::kIndirectJump:
     case Kind::kIndirectCall:
     case Kind::kReturn:
-      return emit_indirect(step);
+      return step.expected != 0 ? emit_expected_indirect(step) : emit_indirect(step);
     case Kind::kSyscall:
       return leave_after(Way::kSyscall);
     case Kind::kPause:
@@ -272,32 +302,33 @@ void BlockBuilder::emit_rep(const Step& step) {
   code_.store(&context_.rep_count, kRcx);
   emit_plain(step);
   ++pending_;
-  if (is_fast() && !step.address_32)
-    return emitter_.charge_iterations(point(Way::kCharge, step.next_pc()));
+  if (is_fast() && !step.address_32) {
+    emitter_.charge_iterations(point(Way::kCharge, step.next_pc()));
+    emit_jump(step.next_pc());
+    return;
+  }
   ExitPoint done = point(Way::kRep, step.next_pc(), accesses_logged_);
   done.narrow_count = step.address_32;
   emitter_.leave(code_, arena_.make(done));
 }
 
-void BlockBuilder::emit_conditional(const Step& step) {
+// The jcc takes the unlikely way out of the middle of a trace, and the likely way out of its end.
+void BlockBuilder::emit_branch(const Step& step) {
   ++pending_;
-  if (step.kind == Kind::kBranch) {
-    code_.jump_if(static_cast<Condition>(step.opcode & 15), code_.here());
-  } else {
-    flag_setter_ = {};
-    if (step.address_32) code_.bytes({0x67});
-    code_.bytes({step.opcode, 2, 0xeb, kJumpBytes});  // These reach only 127 bytes.
-    code_.jump(code_.here());
-  }
-  const Location location = block_->location_of(step.pc);
-  Edge* edge = add_edge(step.target);
-  edge->unreported = coverage_.wants(location, true);
-  edge->branch_offset = step.pc - block_->guest.start;
-  if (coverage_.wants(location, false)) {
-    ExitPoint probe = point(Way::kProbe, step.next_pc(), step.length);
-    probe.code = code_.here() + kJumpBytes;
-    code_.jump(emitter_.exit_stub(probe));
-  }
+  const bool expects_taken = step.expected == step.target;
+  const bool jcc_takes = step.expected == 0 || expects_taken == is_last(step);
+  const auto target = [&](bool taken) { return taken ? step.target : step.next_pc(); };
+  const auto condition = static_cast<Condition>((step.opcode & 15) ^ (jcc_takes ? 0 : 1));
+  add_direction(emit_jump_if(condition, target(jcc_takes)), step, jcc_takes);
+  if (is_last(step)) add_direction(emit_jump(target(!jcc_takes)), step, !jcc_takes);
+}
+
+void BlockBuilder::emit_loop_branch(const Step& step) {
+  ++pending_;
+  if (step.address_32) code_.bytes({0x67});
+  code_.bytes({step.opcode, kJumpBytes});  // These reach only 127 bytes.
+  add_direction(emit_jump(step.next_pc()), step, false);
+  add_direction(emit_jump(step.target), step, true);
 }
 
 // One store of all eight bytes, so that the load in `ret` can be forwarded from it.
@@ -311,11 +342,6 @@ void BlockBuilder::emit_push(u64 value) {
 }
 
 void BlockBuilder::emit_indirect(const Step& step) {
-  if (is_fast() && pending_ != -1) {
-    const i32 amount = pending_ + 1;
-    pending_ = -1;
-    emitter_.charge(amount, {}, point(Way::kCharge, step.pc));
-  }
   emitter_.begin_indirect();
   add_fault_site(step, kRdx);
   i32 pushed = 0;
@@ -324,7 +350,7 @@ void BlockBuilder::emit_indirect(const Step& step) {
     if (step.target != 0) code_.lea(kRsp, {kRsp, static_cast<i64>(step.target)});
     pushed = -static_cast<i32>(sizeof(u64) + step.target);
   } else {
-    emit_target_load(step);
+    emit_target_load(step, kRdx);
   }
   if (step.kind == Kind::kIndirectCall) {
     emit_push(step.next_pc());
@@ -340,18 +366,53 @@ void BlockBuilder::emit_indirect(const Step& step) {
   }
 }
 
-// Turns `jmp operand` or `call operand` into `mov rdx, operand`.
-void BlockBuilder::emit_target_load(const Instruction& instruction) {
+void BlockBuilder::emit_expected_indirect(const Step& step) {
+  if (!step.checked_earlier) emit_target_check(step);
+  if (step.kind == Kind::kReturn)
+    code_.lea(kRsp, {kRsp, static_cast<i64>(sizeof(u64) + step.target)});
+  if (step.kind == Kind::kIndirectCall) {
+    add_fault_site(step);
+    emit_push(step.next_pc());
+  }
+  emit_continuation(step, step.expected);
+}
+
+// Leaves for a block that starts at the branch, unless it is about to go where it is expected to.
+void BlockBuilder::emit_target_check(const Step& step) {
+  const auto addend = static_cast<i64>(-step.expected);
+  const bool needs_rdx = !fits_i32(addend);
+  const Register target = needs_rdx ? kRdx : kRcx;
+  const auto give_back = [&] {
+    code_.load(kRcx, &context_.saved_rcx);
+    if (needs_rdx) code_.load(kRdx, &context_.saved_rdx);
+  };
+  code_.store(&context_.saved_rcx, kRcx);
+  if (needs_rdx) code_.store(&context_.saved_rdx, kRdx);
+  add_fault_site(step, target);
+  emit_target_load(step, target);
+  if (needs_rdx) code_.move(kRcx, addend);
+  code_.lea(kRcx, needs_rdx ? Address{.base = kRcx, .index = kRdx} : Address{kRcx, addend});
+  code_.bytes({0xe3, 0});  // jrcxz
+  u8* mismatch = code_.here();
+  give_back();
+  emit_jump(step.pc);
+  mismatch[-1] = code_.here() - mismatch;
+  give_back();
+}
+
+// Turns `jmp operand` or `call operand` into `mov to, operand`.
+void BlockBuilder::emit_target_load(const Instruction& instruction, Register to) {
+  if (instruction.kind == Kind::kReturn) return code_.load(to, Address{kRsp});
   if (instruction.uses_gs) emit_gs_switch(&context_.guest_gs, kRax);
-  if (instruction.rip_relative) code_.move(kRdx, instruction.target);
+  if (instruction.rip_relative) code_.move(to, instruction.target);
   if (instruction.uses_fs) code_.bytes({0x64});
   if (instruction.uses_gs) code_.bytes({0x65});
   if (instruction.rip_relative) {
-    code_.load(kRdx, Address{kRdx});
+    code_.load(to, Address{to});
   } else {
     if (instruction.address_32) code_.bytes({0x67});
     code_.bytes(
-        {0x48 | (instruction.rex & 3), 0x8b, (instruction.modrm() & ~kModrmRegMask) | kRdx << 3});
+        {0x48 | (instruction.rex & 3), 0x8b, (instruction.modrm() & ~kModrmRegMask) | to << 3});
     code_.copy(instruction.code().subspan(instruction.modrm_offset + 1));
   }
   if (instruction.uses_gs) emit_gs_switch(&context_.host_gs, kRax);

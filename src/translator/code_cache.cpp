@@ -19,20 +19,38 @@ Unit& CodeCache::unit_of(const CodeRegion& region) {
 }
 
 Entry* CodeCache::translate(const Request& request, const Source& source) {
-  Entry* entry = builder_.build(request, source);
-  Block& block = *entry->block;
-  blocks_.push_back(&block);
-  const u64 key = page_key(block.location.content, block.location.offset);
-  block.next_nearby = blocks_by_page_.get(key);
-  blocks_by_page_.set(key, &block);
+  Entry* entry = builder_.build_basic(request, source);
+  enrol(*entry->block);
+  return entry;
+}
 
+Block& CodeCache::promote(Block& head, const Block& previous) {
+  // The branch that made it hot gets to go without a bridge.
+  i32 bias = 0;
+  for (const Edge* edge = head.incoming; edge != nullptr; edge = edge->next_incoming) {
+    if (edge->block == &previous) bias = edge->pending;
+  }
+  Block& trace = *builder_.build_trace(head, bias)->block;
+  make_unreachable(head);
+  enrol(trace);
+  return trace;
+}
+
+// Takes in the block that was just built.
+void CodeCache::enrol(Block& block) {
+  blocks_[static_cast<u8>(arena_.zone_of(block.code))].push_back(&block);
+  for (Segment& segment : block.segments) {
+    const u64 key = page_key(block.location.content, block.location_of(segment.pc).offset);
+    segment.block = &block;
+    segment.next_nearby = segments_by_page_.get(key);
+    segments_by_page_.set(key, &segment);
+  }
   // A link made now saves an exit later, but a bridge for a branch never taken is a waste.
   for (Edge* edge : builder_.edges()) {
     if (edge->unreported) continue;
     const Entry* target = block.unit->find_live(block.flavour, edge->pc);
     if (target != nullptr && target->bias == edge->pending) link(*edge, *target);
   }
-  return entry;
 }
 
 void CodeCache::link(Edge& edge, const Entry& target) {
@@ -42,22 +60,25 @@ void CodeCache::link(Edge& edge, const Entry& target) {
     if (block.flavour != Flavour::kFast) return;
     edge.redirect(emitter_.far_bridge(edge));
   } else {
-    if (edge.pending != target.bias && edge.bridged != &target) {
-      edge.bridge = emitter_.bridge(edge, target);
-      edge.bridged = &target;
-    }
-    edge.redirect(edge.pending == target.bias ? target.code : edge.bridge);
+    edge.redirect(edge.pending == target.bias ? target.code : emitter_.bridge(edge, target));
     edge.next_incoming = std::exchange(block.incoming, &edge);
   }
   edge.linked = true;
+}
+
+void CodeCache::make_unreachable(Block& block) {
+  block.unlink_incoming();
+  if (block.header == nullptr) return;
+  for (Space* space : spaces_) space->forget_target(block);
 }
 
 void CodeCache::flush() {
   for (Space* space : spaces_) space->forget_everything();
   stops_.forget_sites();
   file_units_.clear();
-  blocks_.clear();
-  blocks_by_page_.clear();
+  blocks_ = {};
+  segments_by_page_.clear();
+  sampler_.lose_track();
   arena_.clear();
 }
 
@@ -66,21 +87,23 @@ void CodeCache::set_stops(std::span<const Location> locations) {
 }
 
 void CodeCache::discard_blocks_covering(Location location) {
-  // No block is longer than a page.
+  // No segment is longer than a page.
   for (const u64 offset : {location.offset - kPageSize, location.offset}) {
-    Block* block = blocks_by_page_.get(page_key(location.content, offset));
-    for (; block != nullptr; block = block->next_nearby) {
-      if (location.offset - block->location.offset >= block->guest.size()) continue;
-      block->retire(Block::State::kDead);
-      if (block->header == nullptr) continue;
-      for (Space* space : spaces_) space->forget_target(*block);
+    const Segment* segment = segments_by_page_.get(page_key(location.content, offset));
+    for (; segment != nullptr; segment = segment->next_nearby) {
+      Block& block = *segment->block;
+      if (location.offset - block.location_of(segment->pc).offset >= segment->bytes.size())
+        continue;
+      if (std::exchange(block.state, Block::State::kDead) == Block::State::kLive)
+        make_unreachable(block);
     }
   }
 }
 
 const Block* CodeCache::block_at(const u8* address) const {
-  const auto after = std::ranges::upper_bound(blocks_, address, {}, &Block::code);
-  if (after == blocks_.begin() || address >= after[-1]->code_end) return nullptr;
+  const std::vector<const Block*>& blocks = blocks_[static_cast<u8>(arena_.zone_of(address))];
+  const auto after = std::ranges::upper_bound(blocks, address, {}, &Block::code);
+  if (after == blocks.begin() || address >= after[-1]->code + after[-1]->code_size) return nullptr;
   return after[-1];
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "translator/block_builder.h"
+#include "translator/sampler.h"
 
 namespace norn::translator {
 
@@ -17,18 +18,25 @@ class CodeCache : Pinned {
 
   Arena& arena() { return arena_; }
   Coverage& coverage() { return coverage_; }
+  Sampler& sampler() { return sampler_; }
   const Emitter& emitter() const { return emitter_; }
   const Stops& stops() const { return stops_; }
 
   void add_space(Space& space) { spaces_.push_back(&space); }
-  void remove_space(Space& space) { std::erase(spaces_, &space); }
+  void remove_space(Space& space) {
+    std::erase(spaces_, &space);
+    sampler_.lose_track();
+  }
 
   // The translations of a kFile region, which every space that maps it shares.
   Unit& unit_of(const CodeRegion& region);
 
-  // These two need `arena().has_room()`.
+  // These need `arena().has_room()`.
   Entry* translate(const Request& request, const Source& source);
+  // Puts a trace in the place of a hot basic block, which was last reached from `previous`.
+  Block& promote(Block& head, const Block& previous);
   void link(Edge& edge, const Entry& target);
+  void add_header(const Entry& entry) { entry.block->header = emitter_.detached_header(entry); }
 
   // Forgets every translation. No record of the arena may be used afterwards.
   void flush();
@@ -42,17 +50,20 @@ class CodeCache : Pinned {
   void advance_clock(u64 instructions) { clock_ += instructions; }
 
  private:
+  void enrol(Block& block);
+  void make_unreachable(Block& block);
   void discard_blocks_covering(Location location);
 
   Arena arena_;
   Emitter emitter_{arena_};
   Stops stops_;
   Coverage coverage_;
+  Sampler sampler_;
   BlockBuilder builder_{arena_, emitter_, stops_, coverage_};
 
   std::map<std::tuple<ContentId, u64, u64, u64>, Unit> file_units_;
-  std::vector<const Block*> blocks_;  // In the order of their host code.
-  FlatMap<Block*> blocks_by_page_;    // Of their locations.
+  std::array<std::vector<const Block*>, 2> blocks_;  // By zone, in the order of their host code.
+  FlatMap<Segment*> segments_by_page_;               // Of their locations.
   std::vector<Space*> spaces_;
   u64 clock_ = 0;
 };

@@ -14,8 +14,8 @@ using Way = ExitPoint::Kind;
 constexpr i64 kFastGrantMin = 64;
 // Fast code comes back at least this often, which is when hot pages cool.
 constexpr u64 kFastGrantMax = 1 << 25;
-// The instructions that traced code runs between deliveries. Each makes at most two accesses.
-constexpr u64 kTracedSteps = 1024;
+// The instructions that logged code runs between deliveries. Each makes at most two accesses.
+constexpr u64 kLoggedSteps = 1024;
 
 }  // namespace
 
@@ -24,13 +24,13 @@ Dispatcher::Dispatcher(CodeCache& cache, Observer& observer)
       arena_(cache.arena()),
       context_(arena_.context()),
       observer_(observer),
-      accesses_(2 * kTracedSteps) {
+      accesses_(2 * kLoggedSteps) {
   context_.x87_absent = 1;
   context_.next_access = accesses_.data();
 }
 
 Exit Dispatcher::run(Space& space, Cpu& cpu, const RunOptions& options) {
-  space_ = &space;
+  if (std::exchange(space_, &space) != &space) cache_.sampler().lose_track();
   cpu_ = &cpu;
   options_ = options;
   executed_ = 0;
@@ -52,7 +52,7 @@ Exit Dispatcher::run(Space& space, Cpu& cpu, const RunOptions& options) {
     }
   }
   unload_x87();
-  space_ = nullptr;
+
   exit.executed = executed_;
   return exit;
 }
@@ -85,7 +85,7 @@ ExitPoint* Dispatcher::run_from_pc(ExitPoint* last) {
   u64 steps = one_step ? 1 : options_.budget - executed_;
 
   if (options_.trace_accesses) {
-    steps = std::min(steps, kTracedSteps);
+    steps = std::min(steps, kLoggedSteps);
   } else if (!one_step && can_run_fast(kBiasMin)) {
     const Entry* entry = last == nullptr ? space_->find(Flavour::kFast, pc) : nullptr;
     if (last == nullptr && entry == nullptr) {
@@ -98,7 +98,7 @@ ExitPoint* Dispatcher::run_from_pc(ExitPoint* last) {
     if (entry == nullptr) entry = obtain({.pc = pc, .flavour = Flavour::kFast}, last);
     return entry != nullptr ? run_fast(entry->code, entry->bias, kCounters) : nullptr;
   }
-  const Flavour flavour = options_.trace_accesses ? Flavour::kTraced : Flavour::kStepped;
+  const Flavour flavour = options_.trace_accesses ? Flavour::kLogged : Flavour::kStepped;
   const Entry* entry = obtain({.pc = pc, .flavour = flavour}, last);
   return entry != nullptr ? run_stepped(*entry, steps, past_stop) : nullptr;
 }
@@ -109,15 +109,12 @@ Entry* Dispatcher::obtain(Request request, ExitPoint* last) {
     cache_.flush();
     last = nullptr;
   }
-  Edge* edge = nullptr;
-  if (last != nullptr && last->kind == Way::kEdge && last->block->flavour == request.flavour) {
-    edge = static_cast<Edge*>(last);
-    request.bias = edge->pending;
-  }
+  const bool after_edge =
+      last != nullptr && last->kind == Way::kEdge && last->block->flavour == request.flavour;
   request.indirect =
       last != nullptr && last->kind == Way::kIndirect && request.flavour == Flavour::kFast;
   Entry* entry = space_->obtain(request);
-  if (entry != nullptr && edge != nullptr) cache_.link(*edge, *entry);
+  if (entry != nullptr && after_edge) cache_.link(static_cast<Edge&>(*last), *entry);
   return entry;
 }
 
@@ -130,8 +127,9 @@ ExitPoint& Dispatcher::enter(const u8* code) {
 ExitPoint* Dispatcher::run_fast(const u8* code, i32 pending, size_t favoured_counter) {
   const i64 available = static_cast<i64>(std::min(options_.budget - executed_, kFastGrantMax)) -
                         kFastMargin + pending;
-  const i64 extra = favoured_counter < kCounters ? available / 2 : 0;
-  const i64 share = (available - extra) / i64{kCounters};
+  const auto share_max = static_cast<i64>(cache_.sampler().share_max(cache_.clock()));
+  const i64 extra = favoured_counter < kCounters ? std::min(available / 2, share_max) : 0;
+  const i64 share = std::min((available - extra) / i64{kCounters}, share_max);
   context_.counters.fill(share);
   if (extra != 0) context_.counters[favoured_counter] += extra;
 
@@ -145,9 +143,10 @@ ExitPoint* Dispatcher::run_fast(const u8* code, i32 pending, size_t favoured_cou
 ExitPoint* Dispatcher::run_stepped(const Entry& entry, u64 steps, bool past_stop) {
   steps = std::min(steps, kFastGrantMax);
   context_.steps_left = past_stop ? steps : steps + 1;
-  ExitPoint& point = enter(past_stop ? entry.body : entry.code);
+  ExitPoint& point = enter(entry.code + (past_stop ? entry.check_bytes : 0));
   count(static_cast<i64>(steps + 1 - context_.steps_left) + point.pending);
   last_was_fast_ = false;
+  cache_.sampler().lose_track();
   return &point;
 }
 
@@ -159,24 +158,22 @@ void Dispatcher::count(i64 instructions) {
 std::optional<Exit> Dispatcher::handle(ExitPoint& point) {
   switch (point.kind) {
     case Way::kEdge:
-      if (auto& edge = static_cast<Edge&>(point); std::exchange(edge.unreported, false)) {
-        const Block& block = *edge.block;
-        cache_.coverage().report(block.location_of(block.guest.start + edge.branch_offset), true);
+      if (auto& edge = static_cast<Edge&>(point); edge.unreported) {
+        edge.unreported = false;
+        cache_.coverage().report(edge.block->location_of(edge.block->start + edge.detail),
+                                 edge.taken);
       }
       last_ = &point;
       break;
     case Way::kIndirect:
       return finish_indirect(point);
-    case Way::kProbe:
-      Assembler(point.code - kJumpBytes).long_nop();
-      cache_.coverage().report(point.block->location_of(point.pc - point.detail), false);
-      last_ = &point;
-      break;
     case Way::kNeedX87:
       FpuAccess::load_x87(cpu_->fpu);
       context_.x87_absent = 0;
-      [[fallthrough]];
+      last_ = &point;
+      break;
     case Way::kCharge:
+      if (point.block != nullptr) sample(*point.block);
       last_ = &point;
       break;
     case Way::kSteps:
@@ -205,6 +202,11 @@ std::optional<Exit> Dispatcher::handle(ExitPoint& point) {
       return std::exchange(fault_, std::nullopt);
   }
   return std::nullopt;
+}
+
+void Dispatcher::sample(Block& block) {
+  const Block* previous = cache_.sampler().observe(block, cache_.clock());
+  if (previous != nullptr && arena_.has_room()) space_->promote(block, *previous);
 }
 
 std::optional<Exit> Dispatcher::finish_indirect(const ExitPoint& point) {
@@ -247,8 +249,7 @@ void Dispatcher::finish_rep(const ExitPoint& point) {
 Exit Dispatcher::fetch_fault() {
   if (!is_canonical(cpu_->rip)) return exception(kGeneralProtection);
   std::array<u8, kInstructionBytesMax> bytes;
-  return exception(kPageFault, kFaultOnFetch,
-                   cpu_->rip + space_->fetch_instruction(cpu_->rip, bytes));
+  return exception(kPageFault, kFaultOnFetch, cpu_->rip + space_->fetch(cpu_->rip, bytes));
 }
 
 void Dispatcher::unload_x87() {

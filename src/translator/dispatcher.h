@@ -33,6 +33,7 @@ class Dispatcher final : GuestMemory, Pinned {
   std::optional<Exit> handle(ExitPoint& point);
   std::optional<Exit> finish_indirect(const ExitPoint& point);
   std::optional<Exit> finish_emulated(const ExitPoint& point);
+  void sample(Block& block);
   void finish_rep(const ExitPoint& point);
   Exit fetch_fault();
   void unload_x87();

@@ -41,8 +41,9 @@ bool Dispatcher::raise_fault(const siginfo_t& info, ucontext_t& host) {
   const Block* block = cache_.block_at(host_pc(host));
   const FaultSite* site = block != nullptr ? block->fault_site_at(host_pc(host)) : nullptr;
   if (site == nullptr) return false;
-  if (site->handler != 0) {
-    resume_at(host, arena_.at<u8>(site->handler));
+  if (site->jump_distance != 0) {
+    host.uc_mcontext.gregs[REG_EFL] &= ~static_cast<greg_t>(kZeroFlag);
+    resume_at(host, host_pc(host) + site->jump_distance);
   } else {
     fault_ = describe(info, host);
     interrupt(*block, *site, host);
@@ -71,7 +72,7 @@ void Dispatcher::interrupt(const Block& block, const FaultSite& site, ucontext_t
   context_.next_access -= site.accesses_logged;
   context_.interruption = {.kind = ExitPoint::Kind::kInterrupted,
                            .pending = site.pending,
-                           .pc = block.guest.start + site.guest_offset};
+                           .pc = block.start + site.guest_offset};
   context_.exit = arena_.offset_of(&context_.interruption);
   resume_at(host, arena_.runtime().leave);
 }

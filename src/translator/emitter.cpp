@@ -4,15 +4,19 @@ namespace norn::translator {
 namespace {
 
 FlagKeeping flags_at(const Edge& edge, bool needed) {
-  return {.needed = needed, .setter = {edge.flag_setter, edge.flag_setter_length}};
+  return {.needed = needed,
+          .setter = {edge.code - edge.flag_setter_distance, edge.flag_setter_length}};
 }
+
+// Sampling sees a basic block at its own charge, but may see a trace only as it is left.
+Block* sampled_as(const Edge& edge) { return edge.block->is_trace() ? edge.block : nullptr; }
 
 }  // namespace
 
 Emitter::Emitter(Arena& arena)
     : arena_(arena),
       context_(arena.context()),
-      hot_(arena.hot()),
+      code_(arena.code()),
       cold_(arena.cold()),
       loop_is_fast_(__builtin_cpu_is("amd")) {}
 
@@ -59,82 +63,97 @@ i64* Emitter::next_counter(ExitPoint& after) {
 }
 
 void Emitter::charge(i32 amount, const FlagKeeping& flags, ExitPoint after) {
-  if (flags.needed && flags.setter.empty()) save_flags(hot_);
-  hot_.subtract(next_counter(after), amount);
+  if (flags.needed && flags.setter.empty()) save_flags(code_);
+  code_.subtract(next_counter(after), amount);
   if (amount > 0) {
     finish_charge(flags, after);
   } else {
-    recover_flags(hot_, flags);
+    recover_flags(code_, flags);
   }
 }
 
 void Emitter::charge_iterations(ExitPoint after) {
-  save_flags(hot_);
-  hot_.store(slot_of(kRcx), kRcx);
-  hot_.bytes({0x48, 0xf7, 0xd9});  // neg rcx
-  hot_.add(kRcx, &context_.rep_count);
-  hot_.bytes({0x48, 0xc1, 0xe9, kRepCostShift});  // shr rcx
-  hot_.subtract(next_counter(after), kRcx);
-  hot_.load(kRcx, slot_of(kRcx));
+  after.block = nullptr;  // Its block has been sampled already.
+  save_flags(code_);
+  code_.store(slot_of(kRcx), kRcx);
+  code_.bytes({0x48, 0xf7, 0xd9});  // neg rcx
+  code_.add(kRcx, &context_.rep_count);
+  code_.bytes({0x48, 0xc1, 0xe9, kRepCostShift});  // shr rcx
+  code_.subtract(next_counter(after), kRcx);
+  code_.load(kRcx, slot_of(kRcx));
   finish_charge({}, after);
 }
 
 void Emitter::finish_charge(const FlagKeeping& flags, ExitPoint after) {
-  hot_.jump_if(Condition::kSign, cold_.here());
-  recover_flags(hot_, flags);
-  after.code = hot_.here();
+  code_.jump_if(Condition::kSign, cold_.here());
+  recover_flags(code_, flags);
+  after.code = code_.here();
   recover_flags(cold_, flags);
   exit_stub(after);
 }
 
 void Emitter::begin_indirect() {
-  hot_.store(slot_of(kRcx), kRcx);
-  hot_.store(slot_of(kRdx), kRdx);
+  code_.store(slot_of(kRcx), kRcx);
+  code_.store(slot_of(kRdx), kRdx);
 }
 
 void Emitter::jump_through_table() {
-  hot_.bytes({0x0f, 0xb7, 0xca});                    // movzx ecx, dx
-  hot_.bytes({0x65, 0xff, 0x24, 0xcd, 0, 0, 0, 0});  // jmp gs:[rcx * 8]
+  code_.bytes({0x0f, 0xb7, 0xca});                    // movzx ecx, dx
+  code_.bytes({0x65, 0xff, 0x24, 0xcd, 0, 0, 0, 0});  // jmp gs:[rcx * 8]
 }
 
 // The comparison must leave the flags alone. `loop` does it without a taken branch, but only AMD's
 // cores run that quickly.
 u8* Emitter::header(u64 pc) {
-  const u8* mismatch = hot_.here();
-  if (loop_is_fast_) hot_.jump(arena_.runtime().miss);
-  u8* start = hot_.here();
+  const u8* mismatch = code_.here();
+  if (loop_is_fast_) code_.jump(arena_.runtime().miss);
+  u8* start = code_.here();
   const auto addend = static_cast<i64>((loop_is_fast_ ? 1 : 0) - pc);
   if (fits_i32(addend)) {
-    hot_.lea(kRcx, {.base = kRdx, .displacement = addend});
+    code_.lea(kRcx, {.base = kRdx, .displacement = addend});
   } else {
-    hot_.move(kRcx, addend);
-    hot_.bytes({0x48, 0x8d, 0x0c, 0x11});  // lea rcx, [rcx + rdx]
+    code_.move(kRcx, addend);
+    code_.bytes({0x48, 0x8d, 0x0c, 0x11});  // lea rcx, [rcx + rdx]
   }
   if (loop_is_fast_) {
-    hot_.bytes({0xe2, static_cast<int>(mismatch - (hot_.here() + 2))});
+    code_.bytes({0xe2, static_cast<int>(mismatch - (code_.here() + 2))});
   } else {
-    hot_.jump_unless_rcx_zero(arena_.runtime().miss);
+    code_.jump_unless_rcx_zero(arena_.runtime().miss);
   }
-  hot_.load(kRcx, slot_of(kRcx));
-  hot_.load(kRdx, slot_of(kRdx));
+  code_.load(kRcx, slot_of(kRcx));
+  code_.load(kRdx, slot_of(kRdx));
+  return start;
+}
+
+u8* Emitter::detached_header(const Entry& entry) {
+  Block& block = *entry.block;
+  arena_.write_to(arena_.zone_of(block.code));
+  u8* start = header(block.start);
+  if (entry.bias != 0) {
+    charge(-entry.bias, {.needed = !entry.flags_dead}, {.pending = entry.bias, .pc = block.start});
+  }
+  code_.jump(entry.code);
   return start;
 }
 
 u8* Emitter::bridge(const Edge& edge, const Entry& target) {
-  u8* start = hot_.here();
+  arena_.write_to(arena_.zone_of(edge.code));
+  u8* start = code_.here();
   charge(edge.pending - target.bias, flags_at(edge, !target.flags_dead),
-         {.pending = target.bias, .pc = edge.pc});
-  hot_.jump(target.code);
+         {.pending = target.bias, .pc = edge.pc, .block = sampled_as(edge)});
+  code_.jump(target.code);
   return start;
 }
 
 u8* Emitter::far_bridge(const Edge& edge) {
-  u8* start = hot_.here();
-  if (edge.pending != 0) charge(edge.pending, flags_at(edge, true), {.pc = edge.pc});
+  arena_.write_to(arena_.zone_of(edge.code));
+  u8* start = code_.here();
+  if (edge.pending != 0)
+    charge(edge.pending, flags_at(edge, true), {.pc = edge.pc, .block = sampled_as(edge)});
   begin_indirect();
-  hot_.move(kRdx, edge.pc);
-  hot_.store32(&context_.exit,
-               arena_.offset_of(arena_.make(ExitPoint{.kind = ExitPoint::Kind::kIndirect})));
+  code_.move(kRdx, edge.pc);
+  code_.store32(&context_.exit,
+                arena_.offset_of(arena_.make(ExitPoint{.kind = ExitPoint::Kind::kIndirect})));
   jump_through_table();
   return start;
 }

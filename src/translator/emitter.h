@@ -35,6 +35,8 @@ class Emitter {
   void begin_indirect();
   void jump_through_table();
   u8* header(u64 pc);
+  // For a block that was translated without one.
+  u8* detached_header(const Entry& entry);
 
   // Code that leads from `edge` to an entry with another bias.
   u8* bridge(const Edge& edge, const Entry& target);
@@ -51,7 +53,7 @@ class Emitter {
 
   Arena& arena_;
   Context& context_;
-  Assembler& hot_;
+  Assembler& code_;
   Assembler& cold_;
   bool loop_is_fast_;
   u32 charges_ = 0;

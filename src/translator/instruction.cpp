@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "translator/architecture.h"
 #include "translator/zydis.h"
@@ -338,6 +339,30 @@ MemoryOperands memory_operands(const Instruction& instruction) {
     };
   }
   return found;
+}
+
+std::optional<i32> bytes_popped(const Instruction& instruction) {
+  const Kind kind = instruction.kind;
+  if (kind == Kind::kNop || kind == Kind::kBranch || kind == Kind::kJump) return 0;
+  if (kind != Kind::kPlain) return std::nullopt;
+  const FullDecoding full(instruction.pc, instruction.code());
+  const auto& [first, second] = std::tie(full.operands[0], full.operands[1]);
+  const bool to_register = first.type == ZYDIS_OPERAND_TYPE_REGISTER && first.size == 64;
+  const bool to_rsp = to_register && first.reg.value == ZYDIS_REGISTER_RSP;
+  if (full.info.mnemonic == ZYDIS_MNEMONIC_POP && to_register && !to_rsp) return sizeof(u64);
+  if (full.info.mnemonic == ZYDIS_MNEMONIC_ADD && to_rsp &&
+      second.type == ZYDIS_OPERAND_TYPE_IMMEDIATE && second.imm.value.u <= UINT16_MAX) {
+    return second.imm.value.u;
+  }
+  for (const ZydisDecodedOperand& operand :
+       std::span(full.operands).first(full.info.operand_count)) {
+    if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) == 0) continue;
+    if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        general_register(operand.reg.value) == kRsp) {
+      return std::nullopt;
+    }
+  }
+  return 0;
 }
 
 u64 evaluate(const Address& address, const Cpu& cpu) {

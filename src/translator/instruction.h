@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "translator/assembler.h"
@@ -14,7 +15,7 @@ struct Instruction {
     kRep,
     kBranch,      // jcc.
     kLoopBranch,  // loop, loope, loopne, jrcxz.
-    // The kinds from here on never fall through to the next instruction of a block.
+
     kJump,
     kCall,
     kIndirectJump,
@@ -55,8 +56,6 @@ struct Instruction {
   u64 next_pc() const { return pc + length; }
   std::span<const u8> code() const { return {bytes, length}; }
   u8 modrm() const { return bytes[modrm_offset]; }
-  bool is_conditional() const { return kind == Kind::kBranch || kind == Kind::kLoopBranch; }
-  bool ends_block() const { return kind >= Kind::kJump; }
 };
 
 // Returns false if `code` ends before the instruction does.
@@ -83,6 +82,9 @@ struct MemoryOperands {
 
 // Costs a second, full decoding.
 MemoryOperands memory_operands(const Instruction& instruction);
+
+// By how much the instruction raises rsp, if that is plain to see and it writes no memory.
+std::optional<i32> bytes_popped(const Instruction& instruction);
 
 u64 evaluate(const Address& address, const Cpu& cpu);
 

@@ -9,8 +9,8 @@ namespace {
 
 using RegionKind = CodeRegion::Kind;
 
-// Enough for a full block of ordinary instructions.
-constexpr size_t kWindowBytes = 512;
+// Enough for all but the longest basic blocks.
+constexpr size_t kWindowBytes = 256;
 
 // A watched write costs about 7 us, and the page's blocks must then be linked again. A page is hot
 // after this many, each within so many instructions of the last.
@@ -24,10 +24,6 @@ constexpr u32 kHotDoublingsMax = 6;
 Location location_in(const CodeRegion& region, u64 address) {
   if (region.kind != RegionKind::kFile) return {kNoContent, address};
   return {region.content, region.offset + address - region.range.start};
-}
-
-bool satisfies(const Entry* entry, const Request& request) {
-  return entry != nullptr && (!request.indirect || entry->header != nullptr);
 }
 
 }  // namespace
@@ -106,18 +102,27 @@ Entry* Space::find(Flavour flavour, u64 pc) {
 
 Entry* Space::obtain(const Request& request) {
   Entry* entry = find(request.flavour, request.pc);
-  if (!satisfies(entry, request)) entry = translate(request);
-  if (entry != nullptr && request.indirect) publish(*entry, request.pc);
+  if (entry == nullptr) entry = translate(request);
+  if (entry != nullptr && request.indirect) publish(*entry);
   return entry;
 }
 
-void Space::publish(const Entry& entry, u64 pc) {
-  if (targets_.find(pc) == entry.header) return;
-  targets_.add(pc, entry.header);
-  if (entry.block->unit != &own_) binding_at(pc)->targets.push_back(pc);
+void Space::promote(Block& head, const Block& previous) {
+  const Entry* current = head.unit->find_live(Flavour::kFast, head.start);
+  if (current == nullptr || current->block != &head) return;
+  Block& trace = cache_.promote(head, previous);
+  if (trace.unit == &own_) adopt(trace);
 }
 
-size_t Space::fetch_instruction(u64 pc, std::span<u8, kInstructionBytesMax> out) {
+void Space::publish(const Entry& entry) {
+  const Block& block = *entry.block;
+  if (block.header == nullptr) cache_.add_header(entry);
+  if (targets_.find(block.start) == block.header) return;
+  targets_.add(block.start, block.header);
+  if (block.unit != &own_) binding_at(block.start)->targets.push_back(block.start);
+}
+
+size_t Space::fetch(u64 pc, std::span<u8> out) {
   size_t size = 0;
   while (size < out.size()) {
     const std::optional<CodeRegion> region = source_.code_at(pc + size);
@@ -139,81 +144,74 @@ Entry* Space::translate(const Request& request) {
   const bool is_file = region->kind == RegionKind::kFile;
   if (is_file && binding == nullptr) {
     binding = &bind(*region);
-    Entry* shared = binding->unit->find_live(request.flavour, pc);
-    if (satisfies(shared, request)) return shared;
+    if (Entry* shared = binding->unit->find_live(request.flavour, pc)) return shared;
+  }
+  const Location location = location_in(*region, pc);
+  if (Entry* old = own_.find(request.flavour, pc);
+      old != nullptr && old->block->location_of(pc) == location && revive(*old->block)) {
+    return old;
   }
 
   std::array<u8, kWindowBytes> window;
   const u64 end = is_file ? region->range.end : page_down(pc) + kPageSize;
   const size_t size = source_.fetch(pc, window.data(), std::min<u64>(window.size(), end - pc));
-  Source source{.bytes = std::span(window).first(size), .location = location_in(*region, pc)};
+  Source source{.bytes = std::span(window).first(size), .location = location, .unit = &own_};
 
   Instruction first;
   if (size < kInstructionBytesMax && !decode(pc, source.bytes, first)) {
     // It spans two regions or two private pages, which may change apart.
-    source.bytes = std::span(window).first(
-        fetch_instruction(pc, std::span(window).first<kInstructionBytesMax>()));
-    if (!decode(pc, source.bytes, first)) return nullptr;
+    const size_t available = fetch(pc, std::span(window).first(kInstructionBytesMax));
+    if (!decode(pc, std::span(window).first(available), first)) return nullptr;
     source.bytes = first.code();
   } else if (is_file) {
     source.unit = binding->unit;
     return cache_.translate(request, source);
   }
-  return translate_private(request, source);
-}
-
-Entry* Space::translate_private(const Request& request, Source source) {
-  source.unit = &own_;
-  source.is_private = true;
-  const u64 end = request.pc + source.bytes.size();
-  for (u64 address = page_down(request.pc); address < end; address += kPageSize) {
-    Page& page = pages_[address];
-    if (page.blocks.empty()) page.kind = source_.code_at(address).value_or(CodeRegion{}).kind;
-    source.self_checking |= page.kind != RegionKind::kPrivate || page.hot_until != 0;
-  }
-
-  Entry* entry = own_.find(request.flavour, request.pc);
-  if (!satisfies(entry, request) || !revive(*entry->block, source)) {
-    entry = cache_.translate(request, source);
-  }
+  source.self_checking = needs_checking({pc, pc + source.bytes.size()});
+  Entry* entry = cache_.translate(request, source);
   adopt(*entry->block);
   return entry;
 }
 
-// `source` tells how the block's page is now, but may start in the middle of the block.
-bool Space::revive(Block& block, const Source& source) {
-  if (block.state != Block::State::kDormant || block.self_checking != source.self_checking ||
-      block.location.content != source.location.content) {
-    return false;
+// Whether code there can change without a watch catching it.
+bool Space::needs_checking(Range range) {
+  bool needed = false;
+  for (u64 address = page_down(range.start); address < range.end; address += kPageSize) {
+    Page& page = pages_[address];
+    if (page.blocks.empty()) page.kind = source_.code_at(address).value_or(CodeRegion{}).kind;
+    needed |= page.kind != RegionKind::kPrivate || page.hot_until != 0;
   }
-  // A block that spans two pages is one instruction, which `source` then holds.
-  const bool spans_pages = page_down(block.guest.start) != page_down(block.guest.end - 1);
-  std::array<u8, kWindowBytes> window;
-  const std::span<const u8> now = spans_pages
-                                      ? source.bytes
-                                      : std::span(window).first(source_.fetch(
-                                            block.guest.start, window.data(), block.guest.size()));
-  const bool same = std::ranges::equal(now, std::span(block.source, block.guest.size())) &&
-                    (!spans_pages || block.location == source.location);
-  block.state = same ? Block::State::kLive : Block::State::kDead;
-  return same;
+  return needed;
+}
+
+bool Space::revive(Block& block) {
+  if (block.state != Block::State::kDormant) return false;
+  const auto is_unchanged = [&](const Segment& segment) {
+    std::array<u8, kWindowBytes> window;
+    const std::span<u8> now = std::span(window).first(segment.bytes.size());
+    return fetch(segment.pc, now) == now.size() && std::ranges::equal(now, segment.bytes) &&
+           needs_checking({segment.pc, segment.end()}) == block.self_checking;
+  };
+  if (!std::ranges::all_of(block.segments, is_unchanged)) return false;
+  block.state = Block::State::kLive;
+  adopt(block);
+  return true;
 }
 
 void Space::adopt(Block& block) {
-  for (u64 address = page_down(block.guest.start); address < block.guest.end;
-       address += kPageSize) {
-    Page& page = pages_[address];
-    page.blocks.push_back(&block);
-    if (!block.self_checking && !page.watched) {
-      source_.watch(address);
-      page.watched = true;
+  for (const Segment& segment : block.segments) {
+    for (u64 address = page_down(segment.pc); address < segment.end(); address += kPageSize) {
+      Page& page = pages_[address];
+      if (page.blocks.empty() || page.blocks.back() != &block) page.blocks.push_back(&block);
+      if (!block.self_checking && !std::exchange(page.watched, true)) source_.watch(address);
     }
   }
 }
 
 void Space::retire(Block& block, Block::State state) {
   if (block.state != Block::State::kLive) return;
-  block.retire(state);
+  block.state = state;
+  block.unlink_incoming();
   forget_target(block);
 }
 
@@ -251,8 +249,8 @@ void Space::cool_pages_now() {
 }
 
 void Space::forget_target(const Block& block) {
-  if (block.header != nullptr && targets_.find(block.guest.start) == block.header) {
-    targets_.remove(block.guest.start);
+  if (block.header != nullptr && targets_.find(block.start) == block.header) {
+    targets_.remove(block.start);
   }
 }
 

@@ -23,8 +23,11 @@ class Space final : public SpaceCode, Pinned {
   // Finds, revives or makes one. The arena must have room. Null if the code cannot be fetched.
   Entry* obtain(const Request& request);
 
+  // As CodeCache::promote, unless the block is out of date.
+  void promote(Block& head, const Block& previous);
+
   // Reads what can be executed from `pc` on, across regions. Returns how many bytes that is.
-  size_t fetch_instruction(u64 pc, std::span<u8, kInstructionBytesMax> out);
+  size_t fetch(u64 pc, std::span<u8> out);
 
   // The guest wrote to a watched page.
   void note_write(u64 page);
@@ -63,10 +66,10 @@ class Space final : public SpaceCode, Pinned {
   void unbind(Range range);
 
   Entry* translate(const Request& request);
-  Entry* translate_private(const Request& request, Source source);
-  bool revive(Block& block, const Source& source);
+  bool needs_checking(Range range);
+  bool revive(Block& block);
   void adopt(Block& block);
-  void publish(const Entry& entry, u64 pc);
+  void publish(const Entry& entry);
   void retire(Block& block, Block::State state);
   void retire_blocks(Page& page);
   void cool_pages_now();

@@ -33,7 +33,7 @@ class CachingTranslator final : public Translator {
   std::optional<Access> splittable_access(SpaceCode& space, const Cpu& cpu) override {
     const HeapScope heap(Heap::kCache);
     std::array<u8, kInstructionBytesMax> bytes;
-    const size_t size = static_cast<Space&>(space).fetch_instruction(cpu.rip, bytes);
+    const size_t size = static_cast<Space&>(space).fetch(cpu.rip, bytes);
     Instruction instruction;
     if (!decode(cpu.rip, std::span(bytes).first(size), instruction)) return std::nullopt;
     for (const MemoryOperand& operand : memory_operands(instruction)) {

@@ -95,6 +95,7 @@ void check_run(Harness& harness, const Variation& variation, Random& random) {
   const std::vector<State>& native = native_states();
   Cpu cpu = Harness::call(workload, kSeed);
   std::set<u64> armed;
+  harness.translator().set_stops({});
   size_t at = 0;
   while (at + 1 < native.size()) {
     if (variation.stops && random.one_in(4)) {
@@ -124,7 +125,7 @@ void check_run(Harness& harness, const Variation& variation, Random& random) {
 
 TEST(Exactness, MatchesNativeSingleStepping) {
   ASSERT_GT(native_states().size(), 20'000U);
-  constexpr size_t kTiny = 256 * kKiB;
+  constexpr size_t kTiny = 768 * kKiB;
   const Variation variations[] = {
       {"long runs", {}, 1 << 20},
       {"medium runs", {}, 4096},
@@ -139,7 +140,7 @@ TEST(Exactness, MatchesNativeSingleStepping) {
     SCOPED_TRACE(variation.name);
     Harness harness(variation.harness);
     Random random(variation.budget_max);
-    for (int round = 0; round < 30; ++round)
+    for (int round = 0; round < 300; ++round)
       ASSERT_NO_FATAL_FAILURE(check_run(harness, variation, random));
   }
 }
@@ -174,9 +175,9 @@ TEST(Probes, DoNotDependOnHowTheRunIsCut) {
   const auto [edges, accesses] = observe(UINT64_MAX, 64 * kMiB, true);
   EXPECT_GT(edges.size(), 300U);
   EXPECT_NE(accesses, 0U);
-  EXPECT_EQ(observe(7, 256 * kKiB, true), std::pair(edges, accesses));
+  EXPECT_EQ(observe(7, 768 * kKiB, true), std::pair(edges, accesses));
   EXPECT_EQ(observe(UINT64_MAX, 64 * kMiB, false).first, edges);
-  EXPECT_EQ(observe(777, 256 * kKiB, false).first, edges);
+  EXPECT_EQ(observe(777, 768 * kKiB, false).first, edges);
 }
 
 }  // namespace
