@@ -47,6 +47,10 @@ void AsyncOwner::notify(u32 events) {
     info.si_band = input ? POLLIN | POLLRDNORM : POLLOUT | POLLWRNORM | POLLWRBAND;
     info.si_fd = static_cast<int>(fd_);
   }
+  send(info);
+}
+
+void AsyncOwner::send(const siginfo_t& info) {
   if (owner.type == F_OWNER_PGRP) {
     send_signal_to_group(container_, owner.pid, info);
   } else if (owner.type == F_OWNER_PID) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <csignal>
+
 #include "kernel/fs/file.h"
 
 namespace norn::kernel {
@@ -18,6 +20,7 @@ class AsyncOwner final : public Waiter {
 
   Status set_owner(f_owner_ex wanted);
   void notify(u32 events) override;
+  void send(const siginfo_t& info);
 
   f_owner_ex owner{F_OWNER_TID, 0};
   int signal = 0;  // 0 for a plain SIGIO.

@@ -7,11 +7,14 @@
 
 namespace norn::kernel {
 
+class PosixQueue;
+
 class IpcNamespace : Pinned {
  public:
   SysvTable<SharedSegment> segments;
   SysvTable<SemaphoreSet> semaphore_sets;
   SysvTable<MessageQueue> message_queues;
+  std::map<std::string, std::shared_ptr<PosixQueue>> posix_queues;
 };
 
 inline IpcNamespace& ipc_of(const Task& task) { return *task.container().ipc; }

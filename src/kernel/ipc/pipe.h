@@ -37,6 +37,7 @@ class Pipe : Pinned {
   Result<size_t> fill(IoBuffer& in, size_t count, Framing framing);
   // Keeps other readers off while a splice, which may sleep, passes on the first bytes.
   void set_draining(bool draining);
+  bool is_draining() const { return draining_; }
 
   size_t capacity_bytes() const { return slots_max_ * kPageSize; }
   // F_SETPIPE_SZ. Returns the capacity chosen.

@@ -6,9 +6,10 @@
 namespace norn::kernel {
 namespace {
 
-// The device numbers that pipefs and sockfs commonly get.
+// The device numbers that pipefs, sockfs and mqueue commonly get.
 constexpr dev_t kPipeDevice = 13;
 constexpr dev_t kSocketDevice = 8;
+constexpr dev_t kQueueDevice = 19;
 
 }  // namespace
 
@@ -19,7 +20,9 @@ PseudoInode PseudoInode::create(Task& creator) {
 
 struct stat PseudoInode::stat(mode_t mode) const {
   struct stat status {};
-  status.st_dev = S_ISFIFO(mode) ? kPipeDevice : kSocketDevice;
+  status.st_dev = kQueueDevice;
+  if (S_ISFIFO(mode)) status.st_dev = kPipeDevice;
+  if (S_ISSOCK(mode)) status.st_dev = kSocketDevice;
   status.st_ino = number;
   status.st_mode = mode;
   status.st_nlink = 1;

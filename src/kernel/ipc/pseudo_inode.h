@@ -8,12 +8,11 @@ namespace norn::kernel {
 
 class Task;
 
-// The inode of a pipe or socket, which is in no directory.
+// The inode of a pipe, socket or message queue, which is in no directory.
 struct PseudoInode {
   // A new one, owned by `creator`.
   static PseudoInode create(Task& creator);
 
-  // `mode` is that of a pipe or of a socket.
   struct stat stat(mode_t mode) const;
 
   u64 number = 0;

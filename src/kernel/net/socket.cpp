@@ -3,6 +3,7 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
+#include "kernel/fs/async_owner.h"
 #include "kernel/fs/fd_table.h"
 #include "kernel/ipc/pipe.h"
 #include "kernel/kernel.h"
@@ -67,9 +68,17 @@ void Socket::report_error(Errno error) {
 }
 
 Result<long> Socket::ioctl(Task& task, u32 request, u64 argument) {
+  const GuestPtr<int> number{argument};
   if (request == FIONREAD || request == SIOCOUTQ) {
     const size_t count = TRY(request == FIONREAD ? unread_bytes() : unsent_bytes());
-    TRY(task.memory().store(GuestPtr<int>{argument}, static_cast<int>(count)));
+    TRY(task.memory().store(number, static_cast<int>(count)));
+  } else if (request == FIOSETOWN || request == SIOCSPGRP) {
+    const Pid id = TRY(task.memory().load(number));
+    if (id == INT32_MIN) return Errno{EINVAL};
+    TRY(AsyncOwner::of(task, *this).set_owner({id < 0 ? F_OWNER_PGRP : F_OWNER_PID, std::abs(id)}));
+  } else if (request == FIOGETOWN || request == SIOCGPGRP) {
+    const f_owner_ex owner = AsyncOwner::of(task, *this).owner;
+    TRY(task.memory().store(number, owner.type == F_OWNER_PGRP ? -owner.pid : owner.pid));
   } else {
     TRY(interface_ioctl(task, *net_, request, argument));
   }

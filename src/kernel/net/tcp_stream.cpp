@@ -1,6 +1,8 @@
 // The part of TcpSocket that moves bytes.
 
+#include "kernel/fs/async_owner.h"
 #include "kernel/net/tcp_socket.h"
+#include "kernel/signal/send.h"
 
 namespace norn::kernel {
 namespace {
@@ -44,6 +46,7 @@ void TcpSocket::on_event(TcpConnection::Event event) {
         connection_->skip_byte();
       }
       urgent_byte_taken_ = false;
+      if (async_owner != nullptr) async_owner->send(make_signal_info(SIGURG));
       return;
     case kAcknowledged:
       if (!awaits_room_ || !is_writable()) return;

@@ -14,8 +14,10 @@
   FAMILY(event_file) \
   FAMILY(pipe) \
   FAMILY(poll) \
+  FAMILY(posix_queue) \
   FAMILY(socket) \
   FAMILY(socket_io) \
+  FAMILY(splice) \
   FAMILY(sysv) \
   /* End */
 // clang-format on
