@@ -1,5 +1,7 @@
 #include "translator/arena.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "base/check.h"
@@ -57,6 +59,7 @@ Arena::Arena(std::span<u8> memory) : base_(memory.data()) {
   literals_start_ = base_ + page_down(size * 39 / 100);
   records_start_ = base_ + page_down(size * 40 / 100);
   end_ = base_ + size;
+  records_populated_ = records_start_;
   clear();
 }
 
@@ -76,6 +79,13 @@ bool Arena::has_room() const {
          literals_start_ - cold_.here() >= kBlockBytesMax &&
          records_start_ - literals_.here() >= kBlockLiteralBytesMax &&
          end_ - records_.here() >= kBlockBytesMax;
+}
+
+void Arena::populate() {
+  constexpr i64 kChunkBytes = 128 * kKiB;
+  if (records_populated_ > records_.here() || end_ - records_populated_ < kChunkBytes) return;
+  madvise(records_populated_, kChunkBytes, MADV_POPULATE_WRITE);
+  records_populated_ += kChunkBytes;
 }
 
 void Arena::clear() {

@@ -80,6 +80,8 @@ class Arena : Pinned {
 
   // Whether one more block and its links are sure to fit.
   bool has_room() const;
+  // Has the host allocate the pages ahead, which costs half as much as a fault for each.
+  void populate();
   void clear();
 
  private:
@@ -96,6 +98,7 @@ class Arena : Pinned {
   Assembler cold_;
   Assembler literals_;
   Assembler records_;
+  u8* records_populated_ = nullptr;
 };
 
 }  // namespace norn::translator

@@ -113,7 +113,7 @@ struct Entry {
 
 // Translations that come and go together, and so may be linked to each other.
 struct Unit {
-  std::array<FlatMap<Entry*>, kFlavours> entries;
+  std::array<FlatMap<Entry*, 7>, kFlavours> entries;
 
   Entry* find(Flavour flavour, u64 pc) const { return entries[static_cast<u8>(flavour)].get(pc); }
   Entry* find_live(Flavour flavour, u64 pc) const;

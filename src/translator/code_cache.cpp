@@ -19,6 +19,7 @@ Unit& CodeCache::unit_of(const CodeRegion& region) {
 }
 
 Entry* CodeCache::translate(const Request& request, const Source& source) {
+  arena_.populate();
   Entry* entry = builder_.build_basic(request, source);
   enrol(*entry->block);
   return entry;

@@ -24,12 +24,14 @@ class Coverage {
   }
 
  private:
-  static u64 key(Location branch) { return mix(branch.content, branch.offset) | 1; }
+  static u64 key(Location branch) {
+    return (mix(0, branch.content) | u64{1} << 63) ^ branch.offset;
+  }
   static u8 bit(bool taken) { return taken ? 2 : 1; }
 
   Observer& observer_;
   bool enabled_;
-  FlatMap<u8> seen_;
+  FlatMap<u8, 7> seen_;
 };
 
 }  // namespace norn::translator

@@ -9,7 +9,8 @@ namespace norn::translator {
 
 // A hash table from nonzero words to small values, simple enough for runtime.S to search.
 // A key whose value is `Value{}` counts as absent, so assigning that erases it.
-template <class Value>
+// Keys that differ only in their low `kNearBits` get neighbouring slots, which saves cache misses.
+template <class Value, int kNearBits = 0>
 class FlatMap : Pinned {
  public:
   FlatMap() { clear(); }
@@ -35,6 +36,8 @@ class FlatMap : Pinned {
 
  private:
   static constexpr u64 kMinSlots = 64;
+  // Basic blocks are about this many bytes apart.
+  static constexpr u64 kNearStride = 16;
 
   struct Slot {
     u64 key = 0;
@@ -42,7 +45,9 @@ class FlatMap : Pinned {
   };
 
   Slot& find(u64 key) const {
-    for (u64 i = (key * FLAT_MAP_MULTIPLIER) >> 32;; ++i) {
+    for (u64 i = ((key >> kNearBits) * FLAT_MAP_MULTIPLIER >> 32) +
+                 (key & ((1 << kNearBits) - 1)) / kNearStride;
+         ; ++i) {
       Slot& slot = slots_[i & mask_];
       if (slot.key == key || slot.key == 0) return slot;
     }

@@ -115,6 +115,7 @@ bool uses_x87(const ZydisDecodedInstruction& info) {
       break;
   }
   switch (info.mnemonic) {
+    case ZYDIS_MNEMONIC_FISTTP:
     case ZYDIS_MNEMONIC_CVTPI2PS:
     case ZYDIS_MNEMONIC_CVTPI2PD:
     case ZYDIS_MNEMONIC_CVTPS2PI:
@@ -193,8 +194,10 @@ void describe_encoding(const ZydisDecodedInstruction& info, Instruction& out) {
   if (out.rip_relative) {
     out.target = out.next_pc() + raw.disp.value;
     if (out.address_32) out.target = static_cast<u32>(out.target);
-  } else {
-    out.target = raw.imm[0].value.u + (raw.imm[0].is_relative != 0 ? out.next_pc() : 0);
+  } else if (raw.imm[0].is_relative != 0) {
+    out.target = out.next_pc() + raw.imm[0].value.u;
+  } else if (out.kind == Kind::kReturn) {
+    out.target = raw.imm[0].value.u;
   }
 }
 
@@ -276,7 +279,9 @@ bool decode(u64 pc, std::span<const u8> code, Instruction& out) {
       ZydisDecoderDecodeInstruction(&kDecoder, &context, code.data(), code.size(), &info);
   if (status == ZYDIS_STATUS_NO_MORE_DATA) return false;
 
-  out = {.pc = pc, .bytes = code.data()};
+  out = {};
+  out.pc = pc;
+  out.bytes = code.data();
   if (ZYAN_FAILED(status)) {
     out.length = std::min(code.size(), kInstructionBytesMax);
     out.kind = Kind::kEmulated;

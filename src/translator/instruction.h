@@ -7,8 +7,8 @@
 
 namespace norn::translator {
 
-// What the translator needs to know of one guest instruction.
-struct Instruction {
+// What an instruction does, whatever its operands.
+struct Traits {
   enum class Kind : u8 {
     kPlain,  // Runs as it is, apart from a RIP-relative operand.
     kNop,
@@ -27,22 +27,9 @@ struct Instruction {
     kEmulated,  // Left to `emulate`, as is any instruction that always raises an exception.
   };
 
-  u64 pc = 0;
-  // Of a direct branch or a RIP-relative operand; for `ret`, its count of bytes.
-  u64 target = 0;
-  const u8* bytes = nullptr;
-  u8 length = 0;
   Kind kind = Kind::kPlain;
-  u8 opcode = 0;  // The last byte of it.
-
-  u8 modrm_offset = 0;
-  u8 rex = 0;           // The W, R, X and B bits.
-  u8 rex_b_offset = 0;  // Of the REX or VEX byte that extends the base register, if it does.
-  u8 vex_register = 0;  // VEX.vvvv, or else 0.
-
   bool is_vex : 1 = false;
   bool one_byte_opcode : 1 = false;
-  bool rip_relative : 1 = false;
   bool address_32 : 1 = false;
   bool operand_16 : 1 = false;
   bool uses_fs : 1 = false;
@@ -53,6 +40,26 @@ struct Instruction {
   bool replaces_flags : 1 = false;   // Sets all six status flags, whatever they were.
   bool only_sets_flags : 1 = false;  // cmp and test: running one twice does no harm.
 
+  bool operator==(const Traits&) const = default;
+};
+
+// What the translator needs to know of one guest instruction.
+struct Instruction : Traits {
+  u64 pc = 0;
+  // Of a direct branch or a RIP-relative operand; for `ret`, its count of bytes.
+  u64 target = 0;
+  const u8* bytes = nullptr;
+  u8 length = 0;
+  u8 opcode = 0;  // The last byte of it.
+
+  u8 modrm_offset = 0;
+  u8 rex = 0;           // The W, R, X and B bits.
+  u8 rex_b_offset = 0;  // Of the REX or VEX byte that extends the base register, if it does.
+  u8 vex_register = 0;  // VEX.vvvv, or else 0.
+
+  bool rip_relative = false;
+
+  bool operator==(const Instruction&) const = default;
   u64 next_pc() const { return pc + length; }
   std::span<const u8> code() const { return {bytes, length}; }
   u8 modrm() const { return bytes[modrm_offset]; }

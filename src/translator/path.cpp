@@ -118,10 +118,12 @@ bool TraceChooser::should_end_before(const Block& next) const {
 
 void Path::add_basic_block(u64 pc, std::span<const u8> bytes) {
   size_t size = 0;
-  Step step;
-  for (size_t count = 0; count < kBasicBlockMax && decode(pc + size, bytes.subspan(size), step);
-       ++count) {
-    steps.push_back(step);
+  for (size_t count = 0; count < kBasicBlockMax; ++count) {
+    Step& step = steps.emplace_back();
+    if (!decoder.decode(pc + size, bytes.subspan(size), step)) {
+      steps.pop_back();
+      break;
+    }
     size += step.length;
     if (step.kind != Kind::kPlain && step.kind != Kind::kNop) break;
   }

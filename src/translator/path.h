@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "translator/block.h"
+#include "translator/decoder.h"
 
 namespace norn::translator {
 
@@ -25,6 +26,8 @@ struct Step : Instruction {
 struct Path {
   std::vector<Step> steps;
   std::vector<Segment> segments;
+
+  Decoder decoder;
 
   void clear() {
     steps.clear();

@@ -257,7 +257,7 @@ void Space::forget_target(const Block& block) {
 void Space::forget_everything() {
   targets_.clear();
   bindings_.clear();
-  for (FlatMap<Entry*>& entries : own_.entries) entries.clear();
+  for (auto& entries : own_.entries) entries.clear();
   for (auto& [address, page] : pages_) page.blocks.clear();
 }
 
