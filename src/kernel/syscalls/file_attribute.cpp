@@ -52,8 +52,8 @@ Status change_owner(Task& task, const Path& path, Uid uid, Gid gid) {
   TRY(path.mount->check_writable());
   if (!credentials.can(CAP_CHOWN)) {
     const bool owns = credentials.uid.fs == inode.uid;
-    if (uid != kUnchanged && !(owns && uid == inode.uid)) return Errno{EPERM};
-    if (gid != kUnchanged && !(owns && (gid == inode.gid || credentials.in_group(gid)))) {
+    if (uid != kUnchanged && (!owns || uid != inode.uid)) return Errno{EPERM};
+    if (gid != kUnchanged && (!owns || (gid != inode.gid && !credentials.in_group(gid)))) {
       return Errno{EPERM};
     }
   }
