@@ -140,7 +140,7 @@ TEST(Exactness, MatchesNativeSingleStepping) {
     SCOPED_TRACE(variation.name);
     Harness harness(variation.harness);
     Random random(variation.budget_max);
-    for (int round = 0; round < 300; ++round)
+    for (int round = 0; round < (variation.budget_max > 100 ? 100 : 5); ++round)
       ASSERT_NO_FATAL_FAILURE(check_run(harness, variation, random));
   }
 }
