@@ -8,8 +8,7 @@
 #include "translator/layout.h"
 
 extern "C" const norn::u8 norn_runtime_start[], norn_runtime_enter[], norn_runtime_miss[],
-    norn_runtime_leave_indirect[], norn_runtime_leave[], norn_runtime_copy[],
-    norn_runtime_copy_failed[], norn_runtime_end[];
+    norn_runtime_leave[], norn_runtime_copy[], norn_runtime_copy_failed[], norn_runtime_end[];
 
 namespace norn::translator {
 namespace {
@@ -47,7 +46,7 @@ Arena::Arena(std::span<u8> memory) : base_(memory.data()) {
       .copy = reinterpret_cast<decltype(Runtime::copy)>(copy_of(norn_runtime_copy)),
       .copy_failed = copy_of(norn_runtime_copy_failed),
       .miss = copy_of(norn_runtime_miss),
-      .leave_indirect = copy_of(norn_runtime_leave_indirect),
+
       .leave = copy_of(norn_runtime_leave),
   };
 

@@ -37,7 +37,7 @@ struct Runtime {
   bool (*copy)(void* to, const void* from, size_t size);
   const u8* copy_failed;
   const u8* miss;
-  const u8* leave_indirect;
+
   const u8* leave;
 };
 

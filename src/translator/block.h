@@ -13,12 +13,17 @@
 // counters have been charged plus a constant, which these records call `pending`.
 namespace norn::translator {
 
-enum class Flavour : u8 {
-  kFast,     // Charges the counters now and then, so it may only run well short of the budget.
-  kStepped,  // Checks the budget before each instruction, and can be entered at each.
-  kLogged,   // Stepped, and logs data accesses.
-};
-constexpr size_t kFlavours = 3;
+// Fast code charges the counters now and then, so it may only run well short of the budget. Stepped
+// code checks the budget before each instruction, and can be entered at each. Logged code also
+// records data accesses.
+enum class Flavour : u8 { kFast, kStepped, kFastLogged, kSteppedLogged };
+constexpr size_t kFlavours = 4;
+
+constexpr bool is_stepped(Flavour flavour) { return (static_cast<u8>(flavour) & 1) != 0; }
+constexpr bool is_logged(Flavour flavour) { return flavour >= Flavour::kFastLogged; }
+
+// The flavours share a space's table of indirect targets, each adding its own number to addresses.
+constexpr u64 target_tag(Flavour flavour) { return static_cast<u8>(flavour) * 0x3c6ef372fe94f82b; }
 
 // In instructions. Longer traces, and a wider range for the `pending` that one may start with,
 // save charges but lengthen each exact stop.
@@ -166,6 +171,7 @@ struct Block {
   u64 branch_target = 0;
   Profile profile;
 
+  u64 target_key() const { return start + target_tag(flavour); }
   bool is_trace() const { return head != nullptr; }
   Location location_of(u64 pc) const { return {location.content, location.offset + pc - start}; }
   const FaultSite* fault_site_at(const u8* host) const {

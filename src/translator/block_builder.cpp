@@ -78,16 +78,16 @@ Entry* BlockBuilder::build(const Block& block, i32 bias, bool with_header) {
 
   plan_stops();
   if (block.self_checking) plan_checks();
+  if (with_header) block_->header = emitter_.header(block.target_key());
   Entry* first = nullptr;
   if (is_fast()) {
     plan_charge();
     if (block.is_trace()) plan_return_checks();
-    if (with_header) block_->header = emitter_.header(block.start);
     first = arena_.make(Entry{.block = block_,
                               .code = code_.here(),
                               .bias = static_cast<i16>(bias),
                               .flags_dead = flags_dead_on_entry()});
-    block.unit->add(Flavour::kFast, block.start, first);
+    block.unit->add(block.flavour, block.start, first);
   }
   for (size_t i = 0; i < path_.steps.size(); ++i) {
     if (!is_fast()) emit_stepped_entry(i);

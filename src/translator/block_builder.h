@@ -70,7 +70,7 @@ class BlockBuilder {
   void add_direction(Edge* edge, const Step& branch, bool taken);
   FaultSite& add_fault_site(const Instruction& instruction, Register borrowed = kNoRegister);
   ExitPoint point(ExitPoint::Kind kind, u64 pc, i32 detail = 0) const;
-  bool is_fast() const { return block_->flavour == Flavour::kFast; }
+  bool is_fast() const { return !is_stepped(block_->flavour); }
   bool is_last(const Step& step) const { return &step == &path_.steps.back(); }
 
   Arena& arena_;

@@ -134,7 +134,7 @@ void BlockBuilder::emit_preamble(const Step& step) {
     pending_ -= step.charge;
     emitter_.charge(step.charge, {.needed = step.charge_saves_flags}, point(Way::kCharge, step.pc));
   }
-  if (block_->flavour == Flavour::kLogged) emit_access_log(step);
+  if (is_logged(block_->flavour)) emit_access_log(step);
 }
 
 void BlockBuilder::emit_byte_check(const Step& step) {
@@ -302,7 +302,7 @@ void BlockBuilder::emit_rep(const Step& step) {
   code_.store(&context_.rep_count, kRcx);
   emit_plain(step);
   ++pending_;
-  if (is_fast() && !step.address_32) {
+  if (block_->flavour == Flavour::kFast && !step.address_32) {
     emitter_.charge_iterations(point(Way::kCharge, step.next_pc()));
     emit_jump(step.next_pc());
     return;
@@ -359,11 +359,7 @@ void BlockBuilder::emit_indirect(const Step& step) {
   ++pending_;
   code_.store32(&context_.exit,
                 arena_.offset_of(arena_.make(point(Way::kIndirect, step.pc, pushed))));
-  if (is_fast()) {
-    emitter_.jump_through_table();
-  } else {
-    code_.jump(arena_.runtime().leave_indirect);
-  }
+  emitter_.jump_through_table(block_->flavour);
 }
 
 void BlockBuilder::emit_expected_indirect(const Step& step) {

@@ -58,7 +58,6 @@ void CodeCache::link(Edge& edge, const Entry& target) {
   if (edge.linked) return;
   Block& block = *target.block;
   if (block.unit != edge.block->unit) {
-    if (block.flavour != Flavour::kFast) return;
     edge.redirect(emitter_.far_bridge(edge));
   } else {
     edge.redirect(edge.pending == target.bias ? target.code : emitter_.bridge(edge, target));

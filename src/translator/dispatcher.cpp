@@ -1,7 +1,6 @@
 #include "translator/dispatcher.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "translator/fpu_access.h"
 
@@ -10,12 +9,10 @@ namespace {
 
 using Way = ExitPoint::Kind;
 
-// Fast code would use up a smaller grant of instructions before it had repaid its exit.
-constexpr i64 kFastGrantMin = 64;
-// Fast code comes back at least this often, which is when hot pages cool.
-constexpr u64 kFastGrantMax = 1 << 25;
+// Translated code comes back at least this often, which is when hot pages cool.
+constexpr u64 kGrantMax = 1 << 25;
 // The instructions that logged code runs between deliveries. Each makes at most two accesses.
-constexpr u64 kLoggedSteps = 1024;
+constexpr u64 kLoggedGrantMax = 4096;
 
 }  // namespace
 
@@ -24,7 +21,7 @@ Dispatcher::Dispatcher(CodeCache& cache, Observer& observer)
       arena_(cache.arena()),
       context_(arena_.context()),
       observer_(observer),
-      accesses_(2 * kLoggedSteps) {
+      accesses_(2 * kLoggedGrantMax) {
   context_.x87_absent = 1;
   context_.next_access = accesses_.data();
 }
@@ -39,68 +36,64 @@ Exit Dispatcher::run(Space& space, Cpu& cpu, const RunOptions& options) {
   context_.guest_gs = cpu.gs_base;
 
   Exit exit;
+  exit_ = &exit;
+
   while (executed_ < options.budget) {
     const bool single_stepping = (cpu.rflags & kTrapFlag) != 0;
     const u64 before = executed_;
-    if (const std::optional<Exit> ending = advance()) {
-      exit = *ending;
-      break;
-    }
-    if (single_stepping && executed_ != before) {
-      exit = exception(kDebugTrap);
-      break;
-    }
+    ExitPoint* point = run_next();
+    const bool ended = point != nullptr ? handle(*point) : end(fetch_fault());
+    if (options.trace_accesses) deliver_accesses();
+    if (ended || (single_stepping && executed_ != before && end(exception(kDebugTrap)))) break;
   }
   unload_x87();
 
+  exit_ = nullptr;
   exit.executed = executed_;
   return exit;
 }
 
-std::optional<Exit> Dispatcher::advance() {
+ExitPoint* Dispatcher::run_next() {
   space_->cool_pages();
   ExitPoint* last = std::exchange(last_, nullptr);
-  const bool resumes = last != nullptr && last->kind != Way::kEdge &&
-                       last->kind != Way::kIndirect && last_was_fast_ &&
-                       can_run_fast(last->pending);
-  ExitPoint* point = resumes ? run_fast(last->code, last->pending,
-                                        last->kind == Way::kCharge ? last->detail : kCounters)
-                             : run_from_pc(last);
-  if (point == nullptr) return fetch_fault();
-  cpu_->rip = point->pc;
-  const std::optional<Exit> exit = handle(*point);
-  if (options_.trace_accesses) deliver_accesses();
-  return exit;
+  if (last != nullptr && last_was_fast_ && can_run_fast(last->pending)) {
+    if (last->kind == Way::kCharge) return run_fast(last->code, last->pending, last->detail);
+    if (last->kind == Way::kNeedX87) return run_fast(last->code, last->pending, kCounters);
+  }
+  return run_from_pc(last);
 }
 
+// What has been paid in advance runs without a charge, so it must fit in the budget too.
 bool Dispatcher::can_run_fast(i32 pending) const {
-  return options_.budget - executed_ >=
-         static_cast<u64>(kFastMargin + kFastGrantMin - std::min(pending, 0));
+  return static_cast<i64>(grant()) - kFastMargin + std::min(pending, kBiasMin) >= 0;
+}
+
+u64 Dispatcher::grant() const {
+  return std::min(options_.budget - executed_,
+                  options_.trace_accesses ? kLoggedGrantMax : kGrantMax);
 }
 
 ExitPoint* Dispatcher::run_from_pc(ExitPoint* last) {
   const u64 pc = cpu_->rip;
+  const Flavour fast = options_.trace_accesses ? Flavour::kFastLogged : Flavour::kFast;
+  const Flavour stepped = options_.trace_accesses ? Flavour::kSteppedLogged : Flavour::kStepped;
   const bool past_stop = options_.pass_stop && executed_ == 0 && cache_.stops().any_armed();
   const bool one_step = past_stop || (cpu_->rflags & kTrapFlag) != 0;
-  u64 steps = one_step ? 1 : options_.budget - executed_;
-
-  if (options_.trace_accesses) {
-    steps = std::min(steps, kLoggedSteps);
-  } else if (!one_step && can_run_fast(kBiasMin)) {
-    const Entry* entry = last == nullptr ? space_->find(Flavour::kFast, pc) : nullptr;
-    if (last == nullptr && entry == nullptr) {
-      // Runs stop anywhere. Stepping on to a branch avoids a new block for each such place.
-      const Entry* stepped = space_->find(Flavour::kStepped, pc);
-      if (stepped != nullptr && stepped->steps_to_branch != 0) {
-        return run_stepped(*stepped, stepped->steps_to_branch, false);
-      }
-    }
-    if (entry == nullptr) entry = obtain({.pc = pc, .flavour = Flavour::kFast}, last);
-    return entry != nullptr ? run_fast(entry->code, entry->bias, kCounters) : nullptr;
+  if (one_step || !can_run_fast(kBiasMin)) {
+    const Entry* entry = obtain({.pc = pc, .flavour = stepped}, last);
+    return entry != nullptr ? run_stepped(*entry, one_step ? 1 : grant(), past_stop) : nullptr;
   }
-  const Flavour flavour = options_.trace_accesses ? Flavour::kLogged : Flavour::kStepped;
-  const Entry* entry = obtain({.pc = pc, .flavour = flavour}, last);
-  return entry != nullptr ? run_stepped(*entry, steps, past_stop) : nullptr;
+
+  if (last == nullptr) {
+    if (const Entry* entry = space_->find(fast, pc))
+      return run_fast(entry->code, entry->bias, kCounters);
+    // Runs stop anywhere. Stepping on to a branch avoids a new block for each such place.
+    const Entry* entry = space_->find(stepped, pc);
+    if (entry != nullptr && entry->steps_to_branch != 0)
+      return run_stepped(*entry, entry->steps_to_branch, false);
+  }
+  const Entry* entry = obtain({.pc = pc, .flavour = fast}, last);
+  return entry != nullptr ? run_fast(entry->code, entry->bias, kCounters) : nullptr;
 }
 
 // Also makes sure that the way which `last` took need not leave translated code again.
@@ -109,12 +102,12 @@ Entry* Dispatcher::obtain(Request request, ExitPoint* last) {
     cache_.flush();
     last = nullptr;
   }
-  const bool after_edge =
-      last != nullptr && last->kind == Way::kEdge && last->block->flavour == request.flavour;
-  request.indirect =
-      last != nullptr && last->kind == Way::kIndirect && request.flavour == Flavour::kFast;
+  const bool same_flavour =
+      last != nullptr && last->block != nullptr && last->block->flavour == request.flavour;
+  request.indirect = same_flavour && last->kind == Way::kIndirect;
   Entry* entry = space_->obtain(request);
-  if (entry != nullptr && after_edge) cache_.link(static_cast<Edge&>(*last), *entry);
+  if (entry != nullptr && same_flavour && last->kind == Way::kEdge)
+    cache_.link(static_cast<Edge&>(*last), *entry);
   return entry;
 }
 
@@ -125,23 +118,24 @@ ExitPoint& Dispatcher::enter(const u8* code) {
 
 // The counter that last ran out is likely to be the busiest, so it gets half of the grant.
 ExitPoint* Dispatcher::run_fast(const u8* code, i32 pending, size_t favoured_counter) {
-  const i64 available = static_cast<i64>(std::min(options_.budget - executed_, kFastGrantMax)) -
-                        kFastMargin + pending;
-  const auto share_max = static_cast<i64>(cache_.sampler().share_max(cache_.clock()));
-  const i64 extra = favoured_counter < kCounters ? std::min(available / 2, share_max) : 0;
-  const i64 share = std::min((available - extra) / i64{kCounters}, share_max);
-  context_.counters.fill(share);
-  if (extra != 0) context_.counters[favoured_counter] += extra;
+  const u64 available = grant() - kFastMargin + pending;
+  const u64 share_max =
+      options_.trace_accesses ? available : cache_.sampler().share_max(cache_.clock());
+  const u64 extra = favoured_counter < kCounters ? std::min(available / 2, share_max) : 0;
+  const u64 share = std::min((available - extra) / kCounters, share_max);
+  context_.counters.fill(static_cast<i64>(share));
+  if (extra != 0) context_.counters[favoured_counter] += static_cast<i64>(extra);
 
   ExitPoint& point = enter(code);
-  const i64 left = std::accumulate(context_.counters.begin(), context_.counters.end(), i64{0});
-  count(share * i64{kCounters} + extra - left + point.pending - pending);
+  i64 charged = static_cast<i64>(share * kCounters + extra);
+  // One at a time, since a wider load would have to wait for the stores to reach the cache.
+  for (const volatile i64& counter : context_.counters) charged -= counter;
+  count(charged + point.pending - pending);
   last_was_fast_ = true;
   return &point;
 }
 
 ExitPoint* Dispatcher::run_stepped(const Entry& entry, u64 steps, bool past_stop) {
-  steps = std::min(steps, kFastGrantMax);
   context_.steps_left = past_stop ? steps : steps + 1;
   ExitPoint& point = enter(entry.code + (past_stop ? entry.check_bytes : 0));
   count(static_cast<i64>(steps + 1 - context_.steps_left) + point.pending);
@@ -155,14 +149,11 @@ void Dispatcher::count(i64 instructions) {
   cache_.advance_clock(instructions);
 }
 
-std::optional<Exit> Dispatcher::handle(ExitPoint& point) {
+bool Dispatcher::handle(ExitPoint& point) {
+  cpu_->rip = point.pc;
   switch (point.kind) {
     case Way::kEdge:
-      if (auto& edge = static_cast<Edge&>(point); edge.unreported) {
-        edge.unreported = false;
-        cache_.coverage().report(edge.block->location_of(edge.block->start + edge.detail),
-                                 edge.taken);
-      }
+      report_edge(static_cast<Edge&>(point));
       last_ = &point;
       break;
     case Way::kIndirect:
@@ -173,13 +164,13 @@ std::optional<Exit> Dispatcher::handle(ExitPoint& point) {
       last_ = &point;
       break;
     case Way::kCharge:
-      if (point.block != nullptr) sample(*point.block);
+      if (point.block != nullptr && !options_.trace_accesses) sample(*point.block);
       last_ = &point;
       break;
     case Way::kSteps:
       break;
     case Way::kStop:
-      return Exit{.reason = Exit::Reason::kStop};
+      return end(Exit::Reason::kStop);
     case Way::kStale:
       space_->discard(*point.block);
       break;
@@ -189,19 +180,35 @@ std::optional<Exit> Dispatcher::handle(ExitPoint& point) {
     case Way::kSyscall:
       cpu_->regs[kRcx] = cpu_->rip;
       cpu_->regs[kR11] = cpu_->rflags;
-      return Exit{.reason = Exit::Reason::kSyscall};
+      return end(Exit::Reason::kSyscall);
     case Way::kPause:
-      return Exit{.reason = Exit::Reason::kPause};
+      return end(Exit::Reason::kPause);
     case Way::kTimestamp:
-      return Exit{.reason = Exit::Reason::kTimestamp};
+      return end(Exit::Reason::kTimestamp);
     case Way::kEmulate:
       return finish_emulated(point);
     case Way::kInterrupted:
       // The instruction may have had the guest's GS.
       asm volatile("wrgsbase %0" : : "r"(context_.host_gs));
-      return std::exchange(fault_, std::nullopt);
+      return end(std::exchange(fault_, std::nullopt));
   }
-  return std::nullopt;
+  return false;
+}
+
+bool Dispatcher::end(Exit::Reason reason) {
+  exit_->reason = reason;
+  return true;
+}
+
+bool Dispatcher::end(const std::optional<Exit>& exit) {
+  if (exit) *exit_ = *exit;
+  return exit.has_value();
+}
+
+void Dispatcher::report_edge(Edge& edge) {
+  if (!edge.unreported) return;
+  edge.unreported = false;
+  cache_.coverage().report(edge.block->location_of(edge.block->start + edge.detail), edge.taken);
 }
 
 void Dispatcher::sample(Block& block) {
@@ -209,24 +216,25 @@ void Dispatcher::sample(Block& block) {
   if (previous != nullptr && arena_.has_room()) space_->promote(block, *previous);
 }
 
-std::optional<Exit> Dispatcher::finish_indirect(const ExitPoint& point) {
-  if (is_canonical(context_.target)) {
-    cpu_->rip = context_.target;
-    last_ = arena_.at<ExitPoint>(context_.exit);
-    return std::nullopt;
+bool Dispatcher::finish_indirect(ExitPoint& point) {
+  const u64 target = context_.target - target_tag(point.block->flavour);
+  if (is_canonical(target)) {
+    cpu_->rip = target;
+    last_ = &point;
+    return false;
   }
   // It is the branch that faults, so undo it.
   cpu_->regs[kRsp] += point.detail;
   count(-1);
-  return exception(kGeneralProtection);
+  return end(exception(kGeneralProtection));
 }
 
-std::optional<Exit> Dispatcher::finish_emulated(const ExitPoint& point) {
+bool Dispatcher::finish_emulated(const ExitPoint& point) {
   unload_x87();
   const Emulated result = emulate({point.code, static_cast<size_t>(point.detail)}, *cpu_, *this);
   context_.guest_gs = cpu_->gs_base;
   if (result.completed) count(1);
-  return result.exit;
+  return end(result.exit);
 }
 
 void Dispatcher::finish_rep(const ExitPoint& point) {

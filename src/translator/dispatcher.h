@@ -20,19 +20,25 @@ class Dispatcher final : GuestMemory, Pinned {
   bool retry_code_write(u64 page, ucontext_t& host);
 
  private:
-  // Enters translated code once. Returns the exit that ends the run, if that came of it.
-  std::optional<Exit> advance();
+  // These enter translated code once, and return how it left, or null if there is no code.
+  ExitPoint* run_next();
+  ExitPoint* run_from_pc(ExitPoint* last);
   ExitPoint* run_fast(const u8* code, i32 pending, size_t favoured_counter);
   ExitPoint* run_stepped(const Entry& entry, u64 steps, bool past_stop);
-  ExitPoint* run_from_pc(ExitPoint* last);
   ExitPoint& enter(const u8* code);
   Entry* obtain(Request request, ExitPoint* last);
   bool can_run_fast(i32 pending) const;
+  u64 grant() const;
   void count(i64 instructions);
 
-  std::optional<Exit> handle(ExitPoint& point);
-  std::optional<Exit> finish_indirect(const ExitPoint& point);
-  std::optional<Exit> finish_emulated(const ExitPoint& point);
+  // These return whether the run has ended, as `exit_` then tells.
+  bool handle(ExitPoint& point);
+  bool finish_indirect(ExitPoint& point);
+  bool finish_emulated(const ExitPoint& point);
+  bool end(Exit::Reason reason);
+  bool end(const std::optional<Exit>& exit);
+
+  void report_edge(Edge& edge);
   void sample(Block& block);
   void finish_rep(const ExitPoint& point);
   Exit fetch_fault();
@@ -56,6 +62,7 @@ class Dispatcher final : GuestMemory, Pinned {
   Space* space_ = nullptr;
   Cpu* cpu_ = nullptr;
   RunOptions options_;
+  Exit* exit_ = nullptr;
   u64 executed_ = 0;
   ExitPoint* last_ = nullptr;  // The exit that led to `cpu_->rip`, if it matters.
   bool last_was_fast_ = false;

@@ -97,18 +97,22 @@ void Emitter::begin_indirect() {
   code_.store(slot_of(kRdx), kRdx);
 }
 
-void Emitter::jump_through_table() {
+void Emitter::jump_through_table(Flavour flavour) {
+  if (target_tag(flavour) != 0) {
+    code_.move(kRcx, target_tag(flavour));
+    code_.lea(kRdx, {.base = kRdx, .index = kRcx});
+  }
   code_.bytes({0x0f, 0xb7, 0xca});                    // movzx ecx, dx
   code_.bytes({0x65, 0xff, 0x24, 0xcd, 0, 0, 0, 0});  // jmp gs:[rcx * 8]
 }
 
 // The comparison must leave the flags alone. `loop` does it without a taken branch, but only AMD's
 // cores run that quickly.
-u8* Emitter::header(u64 pc) {
+u8* Emitter::header(u64 key) {
   const u8* mismatch = code_.here();
   if (loop_is_fast_) code_.jump(arena_.runtime().miss);
   u8* start = code_.here();
-  const auto addend = static_cast<i64>((loop_is_fast_ ? 1 : 0) - pc);
+  const auto addend = static_cast<i64>((loop_is_fast_ ? 1 : 0) - key);
   if (fits_i32(addend)) {
     code_.lea(kRcx, {.base = kRdx, .displacement = addend});
   } else {
@@ -128,7 +132,7 @@ u8* Emitter::header(u64 pc) {
 u8* Emitter::detached_header(const Entry& entry) {
   Block& block = *entry.block;
   arena_.write_to(arena_.zone_of(block.code));
-  u8* start = header(block.start);
+  u8* start = header(block.target_key());
   if (entry.bias != 0) {
     charge(-entry.bias, {.needed = !entry.flags_dead}, {.pending = entry.bias, .pc = block.start});
   }
@@ -152,9 +156,9 @@ u8* Emitter::far_bridge(const Edge& edge) {
     charge(edge.pending, flags_at(edge, true), {.pc = edge.pc, .block = sampled_as(edge)});
   begin_indirect();
   code_.move(kRdx, edge.pc);
-  code_.store32(&context_.exit,
-                arena_.offset_of(arena_.make(ExitPoint{.kind = ExitPoint::Kind::kIndirect})));
-  jump_through_table();
+  code_.store32(&context_.exit, arena_.offset_of(arena_.make(ExitPoint{
+                                    .kind = ExitPoint::Kind::kIndirect, .block = edge.block})));
+  jump_through_table(edge.block->flavour);
   return start;
 }
 

@@ -33,8 +33,8 @@ class Emitter {
   // An indirect branch borrows rcx and rdx, loads its target into rdx and jumps through the
   // space's table, to a header that checks the target and gives the registers back.
   void begin_indirect();
-  void jump_through_table();
-  u8* header(u64 pc);
+  void jump_through_table(Flavour flavour);
+  u8* header(u64 key);
   // For a block that was translated without one.
   u8* detached_header(const Entry& entry);
 

@@ -70,8 +70,8 @@ routine enter
   .endr
   jmp .Lload_flags
 
-// An indirect branch found another target, or none, in its slot. rdx holds the guest's target,
-// and the guest's rcx and rdx are saved. Searches the space's full table and refills the slot.
+// An indirect branch found another target, or none, in its slot. rdx holds the target's key, and
+// the guest's rcx and rdx are saved. Refills the slot from the space's full table, or else leaves.
 .balign 16
 routine miss
   mov CONTEXT(SAVED_OTHER), rax
@@ -107,9 +107,6 @@ routine miss
   add al, 0x7f
   sahf
   mov rax, CONTEXT(SAVED_OTHER)
-
-// Leaves with the target of an indirect branch, in the same state as `miss` starts from.
-routine leave_indirect
   mov CONTEXT(TARGET), rdx
   mov rcx, CONTEXT(SAVED_RCX)
   mov rdx, CONTEXT(SAVED_RDX)

@@ -88,7 +88,7 @@ void Space::unbind(Range range) {
       bindings_, [&](const Binding& binding) { return binding.region.range.end <= range.start; });
   auto last = first;
   for (; last != bindings_.end() && last->region.range.overlaps(range); ++last) {
-    for (const u64 pc : last->targets) targets_.remove(pc);
+    for (const u64 key : last->targets) targets_.remove(key);
   }
   bindings_.erase(first, last);
 }
@@ -103,7 +103,13 @@ Entry* Space::find(Flavour flavour, u64 pc) {
 Entry* Space::obtain(const Request& request) {
   Entry* entry = find(request.flavour, request.pc);
   if (entry == nullptr) entry = translate(request);
-  if (entry != nullptr && request.indirect) publish(*entry);
+  if (entry == nullptr || !request.indirect) return entry;
+  // A header leads to the start of a block, and stepped code has entries elsewhere too.
+  if (entry->block->start != request.pc) {
+    entry->block->unit->add(request.flavour, request.pc, nullptr);
+    entry = translate(request);
+  }
+  if (entry != nullptr) publish(*entry);
   return entry;
 }
 
@@ -117,9 +123,9 @@ void Space::promote(Block& head, const Block& previous) {
 void Space::publish(const Entry& entry) {
   const Block& block = *entry.block;
   if (block.header == nullptr) cache_.add_header(entry);
-  if (targets_.find(block.start) == block.header) return;
-  targets_.add(block.start, block.header);
-  if (block.unit != &own_) binding_at(block.start)->targets.push_back(block.start);
+  if (targets_.find(block.target_key()) == block.header) return;
+  targets_.add(block.target_key(), block.header);
+  if (block.unit != &own_) binding_at(block.start)->targets.push_back(block.target_key());
 }
 
 size_t Space::fetch(u64 pc, std::span<u8> out) {
@@ -249,8 +255,8 @@ void Space::cool_pages_now() {
 }
 
 void Space::forget_target(const Block& block) {
-  if (block.header != nullptr && targets_.find(block.start) == block.header) {
-    targets_.remove(block.start);
+  if (block.header != nullptr && targets_.find(block.target_key()) == block.header) {
+    targets_.remove(block.target_key());
   }
 }
 

@@ -47,7 +47,7 @@ class Space final : public SpaceCode, Pinned {
   struct Binding {
     CodeRegion region;
     Unit* unit;
-    std::vector<u64> targets;  // Its addresses in `targets_`.
+    std::vector<u64> targets;  // Its keys in `targets_`.
   };
 
   // A page that this space's own translations were made from.

@@ -17,9 +17,11 @@ constexpr u64 kCode = Harness::kCode.start;
 constexpr u64 kData = Harness::kData.start;
 constexpr u64 kUnmapped = Harness::kData.end;
 
-// Fast, stepped and traced code.
-constexpr std::array<RunOptions, 3> kFlavours{
-    {{.budget = 1 << 20}, {.budget = 100}, {.budget = 1 << 20, .trace_accesses = true}}};
+// Fast and stepped code, without and with logging.
+constexpr std::array<RunOptions, 4> kFlavours{{{.budget = 1 << 20},
+                                               {.budget = 100},
+                                               {.budget = 100, .trace_accesses = true},
+                                               {.budget = 1 << 20, .trace_accesses = true}}};
 
 // Every register has its own value, and rbx points at data.
 Cpu busy_cpu() {
