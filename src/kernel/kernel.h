@@ -8,6 +8,7 @@
 #include "kernel/time/clock.h"
 #include "timeline/choices.h"
 #include "timeline/digest.h"
+#include "timeline/outcome.h"
 
 namespace norn::machine {
 class Machine;
@@ -18,6 +19,7 @@ namespace norn::kernel {
 class EventSink;
 class FileSource;
 class Futexes;
+class Holds;
 class Network;
 class Scheduler;
 struct Container;
@@ -29,6 +31,8 @@ struct Hardware {
 
   u32 cpus = 0;
   u64 memory_bytes = 0;
+
+  u64 cpu_mask() const { return ~u64{0} >> (kCpusMax - cpus); }
 };
 
 // What uname and /proc/version say.
@@ -45,6 +49,8 @@ class Kernel : Pinned {
   ~Kernel();
 
   Container& add_container(const std::string& name, FileSource& image);
+  void apply(const timeline::Intervention& intervention);
+  void note_unsupported(std::string_view what);
   // For inodes of any kind, pipes and sockets included. Never reused.
   u64 allocate_inode_number() { return ++last_inode_number_; }
 
@@ -58,8 +64,14 @@ class Kernel : Pinned {
   u64 instructions = 0;
   u64 syscalls = 0;
   u64 tasks_created = 0;
+  u64 spaces_created = 0;
+  u64 zombies = 0;
   u64 context_switches = 0;
-  u64 committed_bytes = 0;  // Private writable mappings that were not made with MAP_NORESERVE.
+  u64 data_bytes = 0;  // Of all spaces together: the most that private pages could take.
+  timeline::Moment first_rivalry = timeline::kEndOfTime;  // When a second task first existed.
+  timeline::Moment next_memory_check = 0;
+  u64 next_checkpoint_call = 1;
+  std::vector<timeline::Checkpoint> checkpoints;
   std::map<std::string, u64, std::less<>> unsupported;
 
   u64 charged_bytes = 0;             // The sum of every Charge.
@@ -68,6 +80,7 @@ class Kernel : Pinned {
   std::shared_ptr<Storage> storage;  // Made with the first file system.
   const std::unique_ptr<Futexes> futexes;
   const std::unique_ptr<Scheduler> scheduler;
+  const std::unique_ptr<Holds> holds;
   std::vector<std::unique_ptr<Container>> containers;
 
  private:

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "runner/feedback.h"
 #include "runner/host.h"
 #include "timeline/outcome.h"
 #include "timeline/setup.h"
@@ -16,6 +17,7 @@ struct RunnerOptions {
   int output_fd = -1;
   int error_fd = -1;
   int strace_fd = -1;
+  bool single_run = false;  // Then standard input need not be kept once it has been read.
   u64 snapshot_budget_bytes = kGiB;
 };
 
@@ -30,6 +32,12 @@ struct RunRequest {
   bool cold = false;
   // Use no snapshot that was asked for at a later moment than this.
   timeline::Moment resume_by = timeline::kEndOfTime;
+  // Stop with kUnfinished here.
+  timeline::Moment cut_off = timeline::kEndOfTime;
+  // Between these moments, find `Feedback::sites`. That is several times slower.
+  Range profile;
+  // Without this, a thread's stack is only its innermost frame.
+  bool unwind = true;
 };
 
 // The only door to a simulation. A worker has one.
@@ -48,6 +56,8 @@ class Runner {
   // the whole timeline wherever the run began; only output is not repeated.
   virtual timeline::Outcome run(const timeline::Timeline& timeline, const RunRequest& request) = 0;
 
+  // What the last run showed, beyond its outcome.
+  virtual const Feedback& feedback() const = 0;
   // Distinct branch directions taken so far, with `coverage` on.
   virtual u64 edges_covered() const = 0;
 };

@@ -48,7 +48,7 @@ struct Demote {
 };
 
 // Threads that reach `site` wait there. All go on once `gather` of them wait, or `limit` after the
-// first arrived, or when nothing else can ever run. The hold then ends.
+// first arrived. The hold then ends.
 struct Hold {
   Location site;
   bool split = false;  // Wait between the load and the store of a read-modify-write.
@@ -62,8 +62,10 @@ struct Hold {
 };
 
 struct Intervention {
+  using Action = std::variant<Reseed, Shuffle, Prioritize, Demote, Hold>;
+
   Moment at = 0;
-  std::variant<Reseed, Shuffle, Prioritize, Demote, Hold> action;
+  Action action;
 
   bool operator==(const Intervention&) const = default;
 };

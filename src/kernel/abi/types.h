@@ -17,6 +17,8 @@ enum class Fd : i32 {};
 // An interrupted call's result. The guest sees the call again after an SA_RESTART handler, and
 // EINTR after any other. A call that Linux never restarts returns EINTR itself.
 constexpr Errno kRestart{512};
+// The guest sees the call again after any handler.
+constexpr Errno kAlwaysRestart{513};
 
 // An address in a guest, which only GuestMemory can follow.
 template <class T>
@@ -32,6 +34,9 @@ struct GuestPtr {
 };
 using GuestBytes = GuestPtr<u8>;
 using GuestString = GuestPtr<char>;  // Ends with a NUL.
+
+// The unit of times(2) and of the times in /proc.
+constexpr Nanos kClockTick = 10 * kMillisecond;
 
 constexpr Nanos saturating_add(Nanos a, Nanos b) {
   Nanos sum = 0;

@@ -45,16 +45,7 @@ class MemoryDevice final : public NodeFile {
       : NodeFile(place, flags), device_(device) {}
 
   Result<size_t> read(Task& task, IoBuffer& out, const IoOptions& /*options*/) override {
-    size_t done = 0;
-    u8 page[kPageSize] = {};
-    while (device_ != kNull && out.remaining() > 0) {
-      const size_t wanted = std::min(sizeof page, out.remaining());
-      if (is_random()) task.fill_random(page, wanted);
-      const size_t copied = out.put({page, wanted}).value_or(0);
-      done += copied;
-      if (copied < wanted) return partial(done, Errno{EFAULT});
-    }
-    return done;
+    return device_ == kNull ? 0 : fill_buffer(task, out, is_random());
   }
 
   Result<size_t> write(Task& /*task*/, IoBuffer& in, const IoOptions& /*options*/) override {
@@ -89,6 +80,19 @@ class MemoryDevice final : public NodeFile {
 };
 
 }  // namespace
+
+Result<size_t> fill_buffer(Task& task, IoBuffer& out, bool random) {
+  size_t done = 0;
+  u8 page[kPageSize] = {};
+  while (out.remaining() > 0) {
+    const size_t wanted = std::min(sizeof page, out.remaining());
+    if (random) task.fill_random(page, wanted);
+    const size_t copied = out.put({page, wanted}).value_or(0);
+    done += copied;
+    if (copied < wanted) return partial(done, Errno{EFAULT});
+  }
+  return done;
+}
 
 void populate_devices(const DentryPtr& directory) {
   FileSystem& file_system = directory->inode->file_system;

@@ -21,6 +21,8 @@ class IoBuffer {
   static Result<IoBuffer> of(const GuestMemory& memory, GuestPtr<iovec> vector, u64 count);
 
   size_t remaining() const { return remaining_; }
+  // Its addresses are those of another process.
+  void rebind(const GuestMemory& memory) { memory_ = &memory; }
 
   // Each copies as much as fits and returns the count. It is short only at the end of the buffer
   // or at a fault, and a fault before the first byte is EFAULT.

@@ -2,6 +2,7 @@
 
 #include "kernel/ipc/services.h"
 #include "kernel/kernel.h"
+#include "kernel/mm/out_of_memory.h"
 #include "kernel/procfs/reports.h"
 #include "kernel/procfs/sysctl.h"
 #include "kernel/procfs/trees.h"
@@ -31,12 +32,6 @@ CpuUsage machine_usage(const Kernel& kernel) {
 }
 
 // Estimates can add up to more than there is, which Linux would never show.
-u64 used_memory_bytes(const Kernel& kernel) {
-  u64 used = 0;
-  for (const auto& container : kernel.containers) used += resident_bytes(*container);
-  return page_down(std::min(used, kernel.hardware.memory_bytes / 8 * 7));
-}
-
 Text cpuinfo(const Query& query) {
   std::string brand;
   for (u32 leaf = 0x8000'0002; leaf <= 0x8000'0004; ++leaf) {
@@ -94,7 +89,7 @@ Text meminfo(const Query& query) {
       {"KernelStack:", 0},
       {"PageTables:", 0},
       {"CommitLimit:", total / 2},
-      {"Committed_AS:", kernel.committed_bytes},
+      {"Committed_AS:", kernel.data_bytes},
       {"AnonHugePages:", 0},
   };
   std::string text;
@@ -123,10 +118,10 @@ Text statistics(const Query& query) {
     append(text, " {} 0 {} {} 0 0 0 0 0 0\n", usage.user / unit, usage.system / unit, idle / unit);
   };
   text += "cpu ";
-  append_times(kTick);
+  append_times(kClockTick);
   for (u32 cpu = 0; cpu < cpus; ++cpu) {
     append(text, "cpu{}", cpu);
-    append_times(kTick * cpus);
+    append_times(kClockTick * cpus);
   }
   append(text,
          "intr 0\nctxt {}\nbtime {}\nprocesses {}\nprocs_running {}\nprocs_blocked 0\n"
@@ -138,8 +133,8 @@ Text statistics(const Query& query) {
 
 Text uptime(const Query& query) {
   const Kernel& kernel = query.kernel();
-  const i64 up = kernel.clock.monotonic() / kTick;
-  const i64 idle = up * kernel.hardware.cpus - machine_usage(kernel).total() / kTick;
+  const i64 up = kernel.clock.monotonic() / kClockTick;
+  const i64 idle = up * kernel.hardware.cpus - machine_usage(kernel).total() / kClockTick;
   return fmt::format("{}.{:02} {}.{:02}\n", up / 100, up % 100, idle / 100, idle % 100);
 }
 

@@ -150,15 +150,6 @@ MemorySummary summarize_memory(const Query& query) {
   return summary;
 }
 
-u64 resident_bytes(const Container& container) {
-  u64 total = 0;
-  for (const auto& [pid, process] : container.processes) {
-    if (process->is_zombie() || !process->tasks.front()->shared_space) continue;
-    total += process->tasks.front()->space().resident_estimate_bytes();
-  }
-  return total;
-}
-
 Text process_statm(const Query& query) {
   const MemorySummary memory = summarize_memory(query);
   return fmt::format("{} {} 0 {} 0 {} 0\n", memory.mapped / kPageSize, memory.resident / kPageSize,

@@ -169,10 +169,11 @@ Text process_stat(const Query& query) {
          terminal != nullptr ? terminal->node.inode().device_number() : 0,
          terminal != nullptr ? terminal->foreground_group : -1,
          process.has_execed ? 0 : kForkedWithoutExec);
-  append(text, "{} {} {} {} {} {} {} 0 {} ", usage.user / kTick, usage.system / kTick,
-         process.reaped_children_usage.user / kTick, process.reaped_children_usage.system / kTick,
+  append(text, "{} {} {} {} {} {} {} 0 {} ", usage.user / kClockTick, usage.system / kClockTick,
+         process.reaped_children_usage.user / kClockTick,
+         process.reaped_children_usage.system / kClockTick,
          hints.priority > 0 ? -1 - hints.priority : 20 + hints.nice, hints.nice,
-         thread_count(process), (Clock::kUptime + start) / kTick);
+         thread_count(process), (Clock::kUptime + start) / kClockTick);
   append(text, "{} {} {} {} {} {} 0 0 ", memory.mapped, memory.resident / kPageSize,
          process.limit(RLIMIT_RSS), image.code.start, image.code.end, image.initial_stack_pointer);
   append(text, "{} {} {} {} 0 0 0 {} 0 {} {} 0 0 0 ", signals.pending & kOldSignals,

@@ -7,9 +7,6 @@
 // The texts that the tables of /proc name.
 namespace norn::kernel::procfs {
 
-// USER_HZ: the unit of the times in /proc.
-constexpr Nanos kTick = 10 * kMillisecond;
-
 template <class... Arguments>
 void append(std::string& text, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   text += fmt::vformat(format, fmt::make_format_args(arguments...));
@@ -34,8 +31,6 @@ struct MemorySummary {
   u64 libraries = 0;
 };
 MemorySummary summarize_memory(const Query& query);
-// What the processes of a container hold together.
-u64 resident_bytes(const Container& container);
 
 // /proc/PID.
 Text process_stat(const Query& query);

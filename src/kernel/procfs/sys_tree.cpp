@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "kernel/kernel.h"
+#include "kernel/mm/out_of_memory.h"
 #include "kernel/procfs/reports.h"
 #include "kernel/procfs/trees.h"
 #include "kernel/task/container.h"

@@ -8,6 +8,9 @@
 
 namespace norn::kernel {
 
+// For one queue, whatever RLIMIT_SIGPENDING says.
+constexpr u64 kQueuedSignalsMax = 16'384;
+
 // Signals sent and not yet taken, for one thread or for a whole process.
 class PendingSignals {
  public:
@@ -15,18 +18,29 @@ class PendingSignals {
   size_t size() const { return queue_.size(); }
   // A standard signal that is already pending is not queued again.
   void add(const siginfo_t& info);
-  // Faults first, then the lowest number, then the oldest.
+  // Faults first, then the lowest number; 0 if there is none.
+  int next(SignalSet allowed) const;
   std::optional<siginfo_t> take(SignalSet allowed);
   void remove(SignalSet signals);
-  // The queued signal of a POSIX timer, if there is one.
-  siginfo_t* find_timer(int timer_id);
+  // Whether the POSIX timer that sends `info` has a signal queued.
+  bool has_timer(const siginfo_t& info) const;
 
  private:
   SignalSet set_ = 0;
   std::vector<siginfo_t> queue_;
 };
 
+// What a signal does when it is delivered.
+enum class Disposition : u8 { kHandle, kIgnore, kStop, kTerminate, kCrash };
+
+constexpr SignalSet kStopSignals =
+    signal_bit(SIGSTOP) | signal_bit(SIGTSTP) | signal_bit(SIGTTIN) | signal_bit(SIGTTOU);
+
 struct SignalActions {
+  Disposition disposition(int signal) const;
+  // For execve: what was ignored stays so.
+  void reset_handlers();
+
   SignalAction& operator[](int signal) { return actions[signal - 1]; }
   const SignalAction& operator[](int signal) const { return actions[signal - 1]; }
 

@@ -9,6 +9,8 @@
   FAMILY(descriptor) FAMILY(file_io) FAMILY(file_name) FAMILY(file_status) \
   FAMILY(file_attribute) FAMILY(file_space) FAMILY(xattr) FAMILY(inotify) \
   /* Memory, tasks and time */ \
+  FAMILY(memory) FAMILY(process) FAMILY(signal) FAMILY(time) FAMILY(futex) \
+  FAMILY(scheduling) FAMILY(identity) FAMILY(prctl) FAMILY(system) \
   /* Sockets, waiting and IPC */ \
   FAMILY(epoll) \
   FAMILY(event_file) \

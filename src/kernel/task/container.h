@@ -35,4 +35,8 @@ struct Container : Pinned {
   Pid last_pid = kInitPid;
 };
 
+// What a call's pid argument names, or ESRCH. 0 is the caller, and a thread stands for its process.
+Result<Task*> find_target_task(Task& caller, Pid tid);
+Result<Process*> find_target_process(Task& caller, Pid pid);
+
 }  // namespace norn::kernel

@@ -71,6 +71,8 @@ class Process : public std::enable_shared_from_this<Process>, Pinned {
   int unreported_stop = 0;  // The signal, until wait reports it.
   bool unreported_continue = false;
   WaitQueue child_changes;
+  WaitQueue thread_exits;
+  std::vector<Pid> tracees;
   WaitQueue exited;  // For pidfds.
 
   bool exiting = false;  // `exit_status` is settled, and every thread has been told to go.

@@ -73,7 +73,7 @@ class Task : Pinned {
   } hints;
 
   // What only the scheduler and the task's own life cycle touch.
-  const std::unique_ptr<TaskCore> core;
+  std::unique_ptr<TaskCore> core;
 
  private:
   std::shared_ptr<Process> process_;
