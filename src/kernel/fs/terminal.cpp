@@ -5,15 +5,13 @@
 #include <bit>
 
 #include "kernel/fs/services.h"
+#include "kernel/ipc/events.h"
 #include "kernel/signal/send.h"
 #include "kernel/task/container.h"
 #include "kernel/task/task.h"
 
 namespace norn::kernel {
 namespace {
-
-constexpr u32 kInputEvents = POLLIN | POLLRDNORM;
-constexpr u32 kOutputEvents = POLLOUT | POLLWRNORM;
 
 Result<long> reply(Task& task, u64 address, int value) {
   TRY(task.memory().store(GuestPtr<int>{address}, value));
@@ -96,16 +94,16 @@ void Terminal::hang_up() {
 
 u32 Terminal::master_events() const {
   const bool has_status = packet_mode && packet_status != 0;
-  return (line.screen_bytes() > 0 || has_status ? kInputEvents : 0) | (has_status ? POLLPRI : 0) |
-         (line.keyboard_room() > 0 ? kOutputEvents : 0) | (slaves_gone ? POLLHUP : 0);
+  return (line.screen_bytes() > 0 || has_status ? kReadable : 0) | (has_status ? POLLPRI : 0) |
+         (line.keyboard_room() > 0 ? kWritable : 0) | (slaves_gone ? POLLHUP : 0);
 }
 
 u32 Terminal::slave_events() const {
-  if (hung_up) return kInputEvents | kOutputEvents | POLLERR | POLLHUP;
+  if (hung_up) return kReadable | kWritable | POLLERR | POLLHUP;
   const cc_t* keys = line.settings().c_cc;
   const size_t needed = line.is_canonical() || keys[VTIME] != 0 ? 0 : keys[VMIN];
-  return (line.has_input() && line.input_bytes() >= needed ? kInputEvents : 0) |
-         (line.output_room() > 0 ? kOutputEvents : 0);
+  return (line.has_input() && line.input_bytes() >= needed ? kReadable : 0) |
+         (line.output_room() > 0 ? kWritable : 0);
 }
 
 void Terminal::announce() {
@@ -114,7 +112,7 @@ void Terminal::announce() {
     packet_status |= line.stopped ? TIOCPKT_STOP : TIOCPKT_START;
   }
   master_waiters.notify(master_events());
-  slave_waiters.notify(slave_events() | (line.has_input() ? kInputEvents : 0));
+  slave_waiters.notify(slave_events() | (line.has_input() ? kReadable : 0));
 }
 
 Status Terminal::change_settings(Task& task, u64 address, size_t size, bool discards_input) {

@@ -6,7 +6,11 @@
 #include "kernel/fs/fd_table.h"
 #include "kernel/fs/inotify.h"
 #include "kernel/fs/pty.h"
+#include "kernel/ipc/message_queue.h"
+#include "kernel/ipc/semaphore_set.h"
+#include "kernel/ipc/shared_memory.h"
 #include "kernel/kernel.h"
+#include "kernel/net/options.h"
 #include "kernel/procfs/reports.h"
 #include "kernel/task/container.h"
 #include "kernel/task/task.h"
@@ -36,6 +40,12 @@ Text hostname(const Query& query) { return query.container.hostname + '\n'; }
 Text domain_name(const Query& query) { return query.container.domain_name + '\n'; }
 Text release(const Query& /*query*/) { return fmt::format("{}\n", kRelease); }
 Text version(const Query& /*query*/) { return fmt::format("{}\n", kVersion); }
+
+Text semaphore_limits(const Query& /*query*/) {
+  return fmt::format("{}\t{}\t{}\t{}\n", SemaphoreSet::kSizeMax,
+                     SemaphoreSet::kSizeMax * SemaphoreSet::kCountMax, SemaphoreSet::kOperationsMax,
+                     SemaphoreSet::kCountMax);
+}
 
 Text open_files(const Query& query) {
   u64 count = 0;
@@ -78,9 +88,9 @@ constexpr Node kKernel[] = {
     file("core_uses_pid", "0\n"),
     file("domainname", domain_name),
     file("hostname", hostname),
-    file("msgmax", "8192\n"),
-    file("msgmnb", "16384\n"),
-    file("msgmni", "32000\n"),
+    file("msgmax", constant<MessageQueue::kMessageBytesMax>),
+    file("msgmnb", constant<MessageQueue::kDefaultCapacityBytes>),
+    file("msgmni", constant<MessageQueue::kCountMax>),
     file("ngroups_max", "65536\n"),
     file("osrelease", release),
     file("ostype", "Linux\n"),
@@ -90,18 +100,21 @@ constexpr Node kKernel[] = {
     directory("pty", kPty),
     directory("random", kRandom),
     file("randomize_va_space", "0\n"),
-    file("sem", "32000\t1024000000\t500\t32000\n"),
+    file("sem", semaphore_limits),
     file("shmall", "18446744073692774399\n"),
     file("shmmax", "18446744073692774399\n"),
-    file("shmmni", "4096\n"),
+    file("shmmni", constant<SharedSegment::kCountMax>),
     file("tainted", "0\n"),
     file("threads-max", constant<Kernel::kTasksMax>),
     file("version", version),
 };
 
 constexpr Node kNetCore[] = {
-    file("rmem_default", "212992\n"), file("rmem_max", "212992\n"), file("somaxconn", "4096\n"),
-    file("wmem_default", "212992\n"), file("wmem_max", "212992\n"),
+    file("rmem_default", constant<SocketOptions::kDefaultBufferBytes>),
+    file("rmem_max", constant<SocketOptions::kDefaultBufferBytes>),
+    file("somaxconn", constant<SocketOptions::kBacklogMax>),
+    file("wmem_default", constant<SocketOptions::kDefaultBufferBytes>),
+    file("wmem_max", constant<SocketOptions::kDefaultBufferBytes>),
 };
 
 constexpr Node kIpv4[] = {
