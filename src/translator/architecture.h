@@ -6,6 +6,8 @@
 namespace norn::translator {
 
 constexpr size_t kInstructionBytesMax = 15;
+constexpr u8 kFsPrefix = 0x64;
+constexpr u8 kGsPrefix = 0x65;
 
 constexpr u64 kCarryFlag = 0x1;
 constexpr u64 kZeroFlag = 0x40;

@@ -21,9 +21,9 @@ static_assert(offsetof(Context, exit) == CONTEXT_EXIT);
 static_assert(offsetof(Context, target) == CONTEXT_TARGET);
 static_assert(offsetof(Context, cpu) == CONTEXT_CPU);
 static_assert(offsetof(Context, host_rsp) == CONTEXT_HOST_RSP);
-static_assert(offsetof(Context, host_fs) == CONTEXT_HOST_FS);
+static_assert(offsetof(Context, target_slots) == CONTEXT_TARGET_SLOTS);
+static_assert(offsetof(Context, all_targets) == CONTEXT_ALL_TARGETS);
 static_assert(offsetof(Cpu, rflags) == CPU_RFLAGS);
-static_assert(offsetof(Cpu, fs_base) == CPU_FS_BASE);
 static_assert(offsetof(Cpu, fpu) == CPU_YMM);
 
 // More than the longest block, with every probe on each instruction, takes from any zone.

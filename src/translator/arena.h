@@ -21,12 +21,13 @@ struct Context {
   u64 target;  // Of an indirect branch that left.
   Cpu* cpu;
   u64 host_rsp;
-  u64 host_fs;
+  u64 target_slots;  // These two are those of the space's TargetTable.
+  const void* all_targets;
   u64 steps_left;  // One more than the budget of stepped code.
   u64 rep_count;   // rcx as the current `rep` began.
   u64 x87_absent;  // Nonzero until the guest's x87 state is in the registers.
-  u64 guest_gs;
-  u64 host_gs;
+  u64 fs_base;
+  u64 gs_base;
   Access* next_access;
   ExitPoint interruption;  // The exit that the signal handler makes up.
 };

@@ -50,6 +50,7 @@ class BlockBuilder {
   void emit_return_check(const Step& step);
   void emit_access_log(const Step& step);
   void emit_step(const Step& step);
+  void emit_copy(const Instruction& instruction, size_t size);
   void emit_plain(const Instruction& instruction);
   void emit_rip_relative(const Instruction& instruction);
   void emit_rebased(const Instruction& instruction, Register base);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "translator/architecture.h"
 #include "translator/block_builder.h"
 
 namespace norn::translator {
@@ -242,7 +243,7 @@ void BlockBuilder::emit_step(const Step& step) {
   }
 }
 
-// GS serves only indirect branches, so the guest can have it for one instruction.
+// The host's GS is the guest's FS, except around the rare instruction that wants the guest's GS.
 void BlockBuilder::emit_gs_switch(const u64* base, Register borrowed) {
   code_.store(emitter_.slot_of(borrowed), borrowed);
   code_.load(borrowed, base);
@@ -250,15 +251,22 @@ void BlockBuilder::emit_gs_switch(const u64* base, Register borrowed) {
   code_.load(borrowed, emitter_.slot_of(borrowed));
 }
 
+void BlockBuilder::emit_copy(const Instruction& instruction, size_t size) {
+  u8* start = code_.here();
+  code_.copy(instruction.code().first(size));
+  if (instruction.uses_fs)
+    std::replace(start, start + instruction.prefix_count, kFsPrefix, kGsPrefix);
+}
+
 void BlockBuilder::emit_plain(const Instruction& instruction) {
-  if (instruction.uses_gs) emit_gs_switch(&context_.guest_gs, kRax);
+  if (instruction.uses_gs) emit_gs_switch(&context_.gs_base, kRax);
   if (instruction.rip_relative) {
     emit_rip_relative(instruction);
   } else {
     if (instruction.may_fault) add_fault_site(instruction);
-    code_.copy(instruction.code());
+    emit_copy(instruction, instruction.length);
   }
-  if (instruction.uses_gs) emit_gs_switch(&context_.host_gs, kRax);
+  if (instruction.uses_gs) emit_gs_switch(&context_.fs_base, kRax);
 }
 
 // Guest addresses are out of the arena's reach, so a register has to hold this one.
@@ -286,7 +294,7 @@ void BlockBuilder::emit_rip_relative(const Instruction& instruction) {
 // Copies an instruction with [base], or else an absolute address, in place of [rip + distance].
 void BlockBuilder::emit_rebased(const Instruction& instruction, Register base) {
   u8* start = code_.here();
-  code_.copy(instruction.code().first(instruction.modrm_offset));
+  emit_copy(instruction, instruction.modrm_offset);
   if ((instruction.rex & 1) != 0) start[instruction.rex_b_offset] ^= instruction.is_vex ? 0x20 : 1;
   const int reg = instruction.modrm() & kModrmRegMask;
   if (base == kNoRegister) {
@@ -399,10 +407,9 @@ void BlockBuilder::emit_target_check(const Step& step) {
 // Turns `jmp operand` or `call operand` into `mov to, operand`.
 void BlockBuilder::emit_target_load(const Instruction& instruction, Register to) {
   if (instruction.kind == Kind::kReturn) return code_.load(to, Address{kRsp});
-  if (instruction.uses_gs) emit_gs_switch(&context_.guest_gs, kRax);
+  if (instruction.uses_gs) emit_gs_switch(&context_.gs_base, kRax);
   if (instruction.rip_relative) code_.move(to, instruction.target);
-  if (instruction.uses_fs) code_.bytes({0x64});
-  if (instruction.uses_gs) code_.bytes({0x65});
+  if (instruction.uses_fs || instruction.uses_gs) code_.bytes({kGsPrefix});
   if (instruction.rip_relative) {
     code_.load(to, Address{to});
   } else {
@@ -411,7 +418,7 @@ void BlockBuilder::emit_target_load(const Instruction& instruction, Register to)
         {0x48 | (instruction.rex & 3), 0x8b, (instruction.modrm() & ~kModrmRegMask) | to << 3});
     code_.copy(instruction.code().subspan(instruction.modrm_offset + 1));
   }
-  if (instruction.uses_gs) emit_gs_switch(&context_.host_gs, kRax);
+  if (instruction.uses_gs) emit_gs_switch(&context_.fs_base, kRax);
 }
 
 }  // namespace norn::translator

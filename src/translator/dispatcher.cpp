@@ -32,8 +32,9 @@ Exit Dispatcher::run(Space& space, Cpu& cpu, const RunOptions& options) {
   options_ = options;
   executed_ = 0;
   last_ = nullptr;
-  context_.host_gs = space.gs_base();
-  context_.guest_gs = cpu.gs_base;
+  context_.target_slots = space.targets().first_slot();
+  context_.all_targets = &space.targets().all();
+  load_segments();
 
   Exit exit;
   exit_ = &exit;
@@ -188,8 +189,7 @@ bool Dispatcher::handle(ExitPoint& point) {
     case Way::kEmulate:
       return finish_emulated(point);
     case Way::kInterrupted:
-      // The instruction may have had the guest's GS.
-      asm volatile("wrgsbase %0" : : "r"(context_.host_gs));
+      load_segments();  // The instruction may have changed them.
       return end(std::exchange(fault_, std::nullopt));
   }
   return false;
@@ -232,7 +232,7 @@ bool Dispatcher::finish_indirect(ExitPoint& point) {
 bool Dispatcher::finish_emulated(const ExitPoint& point) {
   unload_x87();
   const Emulated result = emulate({point.code, static_cast<size_t>(point.detail)}, *cpu_, *this);
-  context_.guest_gs = cpu_->gs_base;
+  load_segments();
   if (result.completed) count(1);
   return end(result.exit);
 }
@@ -258,6 +258,15 @@ Exit Dispatcher::fetch_fault() {
   if (!is_canonical(cpu_->rip)) return exception(kGeneralProtection);
   std::array<u8, kInstructionBytesMax> bytes;
   return exception(kPageFault, kFaultOnFetch, cpu_->rip + space_->fetch(cpu_->rip, bytes));
+}
+
+// The host keeps FS, and GS stands in for the guest's, since writing a base takes 14 ns.
+void Dispatcher::load_segments() {
+  context_.fs_base = cpu_->fs_base;
+  context_.gs_base = cpu_->gs_base;
+  u64 current = 0;
+  asm volatile("rdgsbase %0" : "=r"(current));
+  if (current != cpu_->fs_base) asm volatile("wrgsbase %0" : : "r"(cpu_->fs_base));
 }
 
 void Dispatcher::unload_x87() {

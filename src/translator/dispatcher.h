@@ -42,6 +42,7 @@ class Dispatcher final : GuestMemory, Pinned {
   void sample(Block& block);
   void finish_rep(const ExitPoint& point);
   Exit fetch_fault();
+  void load_segments();
   void unload_x87();
   void deliver_accesses();
 

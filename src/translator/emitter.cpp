@@ -102,8 +102,9 @@ void Emitter::jump_through_table(Flavour flavour) {
     code_.move(kRcx, target_tag(flavour));
     code_.lea(kRdx, {.base = kRdx, .index = kRcx});
   }
-  code_.bytes({0x0f, 0xb7, 0xca});                    // movzx ecx, dx
-  code_.bytes({0x65, 0xff, 0x24, 0xcd, 0, 0, 0, 0});  // jmp gs:[rcx * 8]
+  code_.load(kRcx, &context_.target_slots);
+  code_.bytes({0x66, 0x89, 0xd1});              // mov cx, dx
+  code_.bytes({0xff, 0x24, 0xcd, 0, 0, 0, 0});  // jmp [rcx * 8]
 }
 
 // The comparison must leave the flags alone. `loop` does it without a taken branch, but only AMD's

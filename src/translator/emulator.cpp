@@ -121,6 +121,9 @@ Emulated Emulator::run_unprivileged() {
     case ZYDIS_MNEMONIC_RDRAND:
     case ZYDIS_MNEMONIC_RDSEED:
       return random();
+    case ZYDIS_MNEMONIC_RDFSBASE:
+      set_destination(cpu_.fs_base);
+      return {};
     case ZYDIS_MNEMONIC_RDGSBASE:
       set_destination(cpu_.gs_base);
       return {};

@@ -13,7 +13,11 @@ namespace norn::translator {
 template <class Value, int kNearBits = 0>
 class FlatMap : Pinned {
  public:
-  FlatMap() { clear(); }
+  FlatMap() {
+    static_assert(offsetof(FlatMap, slots_) == FLAT_MAP_SLOTS &&
+                  offsetof(FlatMap, mask_) == FLAT_MAP_MASK);
+    clear();
+  }
   ~FlatMap() { delete[] slots_; }
 
   Value get(u64 key) const { return find(key).value; }

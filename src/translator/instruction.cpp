@@ -31,6 +31,7 @@ bool needs_emulation(const ZydisDecodedInstruction& info) {
     case ZYDIS_MNEMONIC_PUSHFQ:
     case ZYDIS_MNEMONIC_POPF:
     case ZYDIS_MNEMONIC_POPFQ:
+    case ZYDIS_MNEMONIC_RDFSBASE:
     case ZYDIS_MNEMONIC_RDGSBASE:
     case ZYDIS_MNEMONIC_WRGSBASE:
     case ZYDIS_MNEMONIC_WRFSBASE:
@@ -178,8 +179,12 @@ void describe_encoding(const ZydisDecodedInstruction& info, Instruction& out) {
   out.one_byte_opcode = info.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT;
   out.address_32 = info.address_width == 32;
   out.operand_16 = info.operand_width == 16;
-  out.uses_fs = (info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS) != 0;
-  out.uses_gs = (info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS) != 0;
+  for (const auto& prefix : std::span(raw.prefixes, raw.prefix_count)) {
+    if (prefix.value != kFsPrefix && prefix.value != kGsPrefix) continue;
+    out.uses_fs = prefix.value == kFsPrefix;
+    out.uses_gs = !out.uses_fs;
+  }
+  if (out.uses_fs) out.prefix_count = raw.prefix_count;
   if (out.is_vex) {
     out.vex_register = ~raw.vex.vvvv & 15;
     out.rex = raw.vex.size == 3 && raw.vex.B == 0 ? 1 : 0;

@@ -52,6 +52,7 @@ struct Instruction : Traits {
   u8 length = 0;
   u8 opcode = 0;  // The last byte of it.
 
+  u8 prefix_count = 0;  // Only if it uses FS.
   u8 modrm_offset = 0;
   u8 rex = 0;           // The W, R, X and B bits.
   u8 rex_b_offset = 0;  // Of the REX or VEX byte that extends the base register, if it does.

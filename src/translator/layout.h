@@ -11,17 +11,15 @@
 #define CONTEXT_TARGET 96
 #define CONTEXT_CPU 104
 #define CONTEXT_HOST_RSP 112
-#define CONTEXT_HOST_FS 120
+#define CONTEXT_TARGET_SLOTS 120
+#define CONTEXT_ALL_TARGETS 128
 
 // In Cpu.
 #define CPU_RFLAGS 136
-#define CPU_FS_BASE 144
 #define CPU_YMM 160
 #define CPU_MXCSR 672
 
-// In TargetTable, which GS points at.
-#define TARGETS_ALL_SLOTS 0x80000
-#define TARGETS_ALL_MASK 0x80008
-
-// FlatMap's hash is bits 32 and up of the key times this.
+// In FlatMap, whose hash is bits 32 and up of the key times the multiplier.
+#define FLAT_MAP_SLOTS 0
+#define FLAT_MAP_MASK 8
 #define FLAT_MAP_MULTIPLIER 0x9e3779b97f4a7c15

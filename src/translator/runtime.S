@@ -27,10 +27,6 @@ routine enter
   mov CONTEXT(HOST_RSP), rsp
   mov CONTEXT(CPU), rdi
   mov CONTEXT(TARGET), rsi
-  mov rax, fs:0
-  mov CONTEXT(HOST_FS), rax
-  mov rax, [rdi + CPU_FS_BASE]
-  wrfsbase rax
   ldmxcsr [rdi + CPU_MXCSR]
 
   // Intel cores run SSE code slowly after any 256-bit load, so avoid those where possible.
@@ -82,10 +78,11 @@ routine miss
   imul rcx, rdx
   shr rcx, 32
 1:
-  and rcx, gs:[TARGETS_ALL_MASK]
-  mov rax, rcx
-  shl rax, 4
-  add rax, gs:[TARGETS_ALL_SLOTS]
+  mov rax, CONTEXT(ALL_TARGETS)
+  and rcx, [rax + FLAT_MAP_MASK]
+  mov rax, [rax + FLAT_MAP_SLOTS]
+  lea rax, [rax + rcx * 8]
+  lea rax, [rax + rcx * 8]
   inc rcx
   cmp [rax], rdx
   je 2f
@@ -95,8 +92,9 @@ routine miss
   mov rcx, [rax + 8]
   test rcx, rcx
   jz 3f
-  movzx eax, dx
-  mov gs:[rax * 8], rcx
+  mov rax, CONTEXT(TARGET_SLOTS)
+  mov ax, dx
+  mov [rax * 8], rcx
   mov rax, CONTEXT(TARGET)
   add al, 0x7f
   sahf
@@ -147,8 +145,6 @@ routine leave
   je 2f
   ldmxcsr [rip + .Ldefault_mxcsr]
 2:
-  mov rax, CONTEXT(HOST_FS)
-  wrfsbase rax
   .irp reg, r15, r14, r13, r12, rbp, rbx
     pop \reg
   .endr

@@ -40,7 +40,7 @@ class Space final : public SpaceCode, Pinned {
   void forget_target(const Block& block);
   void forget_everything();
 
-  u64 gs_base() const { return reinterpret_cast<u64>(&targets_); }
+  const TargetTable& targets() const { return targets_; }
 
  private:
   // A kFile region that this space has run code from.

@@ -1,20 +1,22 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 
 #include "translator/flat_map.h"
 
 namespace norn::translator {
 
 // Leads one space's indirect branches from the keys of guest addresses to their headers.
-// GS points at it. Translated code tries the slot that the low 16 bits select, and runtime.S
-// searches the rest.
+// Translated code tries the slot that the low 16 bits select, and runtime.S searches the rest.
 class TargetTable {
  public:
-  explicit TargetTable(const u8* miss) : miss_(miss) {
-    static_assert(sizeof slots_ == TARGETS_ALL_SLOTS);
-    slots_.fill(miss);
+  explicit TargetTable(const u8* miss) : miss_(miss) { std::fill_n(&slot(0), kSlots, miss); }
+
+  // The address of the first slot, in words. Its low 16 bits are zero, to be replaced by a key's.
+  u64 first_slot() const {
+    return align_up(reinterpret_cast<u64>(memory_.get()) / sizeof(u8*), kSlots);
   }
+  const FlatMap<const u8*>& all() const { return all_; }
 
   const u8* find(u64 key) const { return all_.get(key); }
 
@@ -35,9 +37,14 @@ class TargetTable {
   }
 
  private:
-  const u8*& slot(u64 key) { return slots_[static_cast<u16>(key)]; }
+  static constexpr size_t kSlots = 1 << 16;
 
-  std::array<const u8*, 1 << 16> slots_;
+  const u8*& slot(u64 key) {
+    return *reinterpret_cast<const u8**>((first_slot() + key % kSlots) * sizeof(u8*));
+  }
+
+  // Half of it, lost to alignment, is never touched.
+  std::unique_ptr<const u8*[]> memory_ = std::make_unique_for_overwrite<const u8*[]>(2 * kSlots);
   FlatMap<const u8*> all_;
   const u8* miss_;
 };

@@ -16,9 +16,8 @@ class CachingTranslator final : public Translator {
     return std::make_unique<Space>(cache_, source);
   }
 
-  void attach(SpaceCode& space) override {
-    asm volatile("wrgsbase %0" : : "r"(static_cast<Space&>(space).gs_base()));
-  }
+  // Each run sets up all that it needs.
+  void attach(SpaceCode& /*space*/) override {}
 
   Exit run(SpaceCode& space, Cpu& cpu, const RunOptions& options) override {
     const HeapScope heap(Heap::kCache);

@@ -116,7 +116,7 @@ class Translator {
 
   // Destroy every space before its translator.
   virtual std::unique_ptr<SpaceCode> create_space(CodeSource& source) = 0;
-  // Ties the calling host process to a space for good. It sets GS.
+  // Ties the calling host process to a space for good. From then on its GS is the translator's.
   virtual void attach(SpaceCode& space) = 0;
 
   // Call in the process attached to `space`. On return every register is in `cpu`.
@@ -128,7 +128,7 @@ class Translator {
   // The access that the next instruction makes, if it is an unlocked read-modify-write.
   virtual std::optional<Access> splittable_access(SpaceCode& space, const Cpu& cpu) = 0;
 
-  // For the host's signal handler, once it has restored the host's FS. If translated code
+  // For the host's signal handler. If translated code
   // faulted, these change `context` so that `run` regains control, and return true.
   // The fault is the guest's: `run` returns kException.
   virtual bool raise_fault(const siginfo_t& info, ucontext_t& context) = 0;

@@ -71,6 +71,9 @@ TEST(Instructions, DoWhatTheProcessorDoes) {
       {"direction flag", "488d7b40 b920000000 fd f3aa  488b4330"},
       {"rep", "4889df 488db300010000 b964000000 f3a4  b9ff000000 31c0 f2ae  31c9 f348ab"},
       {"x87 and MMX", "d9e8 d9e8 dec1 db1b 8b03  480f6ec6 0ffcc0 480f7ec1 0f77"},
+      {"FS",
+       "64488b042500000000 644839042510000000 f3480faec1 31f6 6448ad 6448a11000000000000000 "
+       "648d4004"},
       {"hints", "f30f1efa  0f1f0500000080  0f180c25 00000000  f3480f1ec8"},
   };
   for (const auto& c : cases) {
