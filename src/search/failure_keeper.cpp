@@ -119,6 +119,7 @@ void FailureKeeper::serve() {
         fmt::format("a failure diverged when replayed cold: {}. It is saved as {}/{}", *difference,
                     folder_.path(), name));
   }
+  waiting_.front().finding.outcome = report->outcome;  // This one has whole stacks.
   save_first(replay_->host.used(), {.output = replay_->output.lines(), .replayed = true});
   start_next();
 }

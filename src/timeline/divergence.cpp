@@ -3,8 +3,20 @@
 #include <fmt/core.h>
 
 namespace norn::timeline {
+namespace {
 
-std::optional<std::string> find_divergence(const Outcome& first, const Outcome& second) {
+// Whether stacks were unwound is up to whoever ran the timeline.
+Outcome without_stacks(Outcome outcome) {
+  for (Crash& crash : outcome.crashes) crash.thread.stack.clear();
+  for (ThreadReport& thread : outcome.threads) thread.stack.clear();
+  return outcome;
+}
+
+}  // namespace
+
+std::optional<std::string> find_divergence(const Outcome& expected, const Outcome& found) {
+  const Outcome first = without_stacks(expected);
+  const Outcome second = without_stacks(found);
   if (first == second) return std::nullopt;
   if (second.end == Outcome::End::kDiverged) {
     return fmt::format("the digest was wrong by instruction {} of {}", second.instructions,

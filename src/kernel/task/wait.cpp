@@ -61,7 +61,7 @@ Result<std::optional<ChildEvent>> look(Process& process, const WaitRequest& requ
     has_candidates |= !child->is_zombie();
   }
   if (!has_candidates) return Errno{ECHILD};
-  return std::nullopt;
+  return std::optional<ChildEvent>();
 }
 
 }  // namespace
@@ -81,7 +81,7 @@ int ChildEvent::wait_status() const {
 }
 
 Result<std::optional<ChildEvent>> wait_for_child(Task& task, const WaitRequest& request) {
-  Result<std::optional<ChildEvent>> found = std::nullopt;
+  Result<std::optional<ChildEvent>> found = Errno{ECHILD};
   TRY(task.wait(task.process().child_changes, kNever, [&] {
     found = look(task.process(), request);
     return !found.ok() || found.value() || (request.options & WNOHANG) != 0;
