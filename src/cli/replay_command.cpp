@@ -53,8 +53,9 @@ int run(const ReplayOptions& options) {
       {.store = setup::ContentStore(results::RunFolder::inputs_beside(options.file), 0),
        .pinned = std::move(replay.manifest)});
   runner::ImageHost host(image, [&] { return std::exchange(replay.input, {}); });
+  timeline::Outcome outcome;
   try {
-    const timeline::Outcome outcome =
+    outcome =
         run_watched(options.watch, replay.setup, replay.timeline, replay.outcome.checkpoints, host);
     if (const auto difference = find_divergence(replay.outcome, outcome)) {
       throw InternalError("the replay diverged: " + *difference + vendor_remark(replay));
@@ -63,8 +64,8 @@ int run(const ReplayOptions& options) {
     if (output_was_closed()) return kSignalBase + SIGPIPE;
     throw;
   }
-  tell_verdict(replay.outcome);
-  return results::fails_any(replay.outcome) ? kPropertyFailed : kPassed;
+  tell_verdict(outcome);
+  return results::fails_any(outcome) ? kPropertyFailed : kPassed;
 }
 
 }  // namespace norn::cli

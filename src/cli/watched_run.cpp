@@ -19,7 +19,8 @@ timeline::Outcome run_watched(const WatchOptions& watch, const timeline::Setup& 
   const runner::RunnerOptions options{.coverage = watch.coverage,
                                       .output_fd = STDOUT_FILENO,
                                       .error_fd = STDERR_FILENO,
-                                      .strace_fd = watch.strace ? STDERR_FILENO : -1};
+                                      .strace_fd = watch.strace ? STDERR_FILENO : -1,
+                                      .single_run = watch.snapshots_to_check == 0};
   const Stopwatch clock;
   runner::SingleRunReport report = runner::run_in_worker(
       runner::single_run_job(setup, options, {timeline, expected, watch.snapshots_to_check}), host);

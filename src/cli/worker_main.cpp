@@ -27,10 +27,7 @@ Task task_of(const runner::Job& job) {
   const auto task = task_of<search::SearchTask>(job);
   const search::SharedBoard board{HostFd(runner::kAttachedFd)};
   Runner::host(job.setup, link, job.options, [&](Runner& runner) {
-    search::WorkerCampaign campaign(task, board, [&](search::SearchReport& report) {
-      report.edges_covered = runner.edges_covered();
-      link.report(report);
-    });
+    search::WorkerCampaign campaign(task, board, runner, link);
     search::search(runner, job.setup, task.options, campaign);
     campaign.finish();
   });

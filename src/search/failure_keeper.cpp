@@ -88,16 +88,15 @@ FailureKeeper::FailureKeeper(const results::RunFolder& folder, results::Summary&
 FailureKeeper::~FailureKeeper() = default;
 
 void FailureKeeper::offer(const Finding& finding) {
-  for (const results::Property property : results::kProperties) {
-    if (selection_.take(property, finding.outcome)) waiting_.push_back({property, finding});
-  }
+  // Each worker has a shortlist of its own, but they mostly find the same.
+  if (shortlist_.take(finding.outcome, finding.took_new_branch)) waiting_.push_back(finding);
   if (!replay_) start_next();
 }
 
 void FailureKeeper::start_next() {
   replay_.reset();
   if (idle()) return;
-  replay_ = std::make_unique<ColdReplay>(summary_.setup, waiting_.front().finding, image_);
+  replay_ = std::make_unique<ColdReplay>(summary_.setup, waiting_.front(), image_);
 }
 
 std::vector<int> FailureKeeper::descriptors() const {
@@ -111,41 +110,44 @@ void FailureKeeper::serve() {
   if (!report) return;
   replay_->output.take_some();
 
-  if (const auto difference = find_divergence(waiting_.front().finding.outcome, report->outcome)) {
+  const timeline::Outcome& found = waiting_.front().outcome;
+  if (const auto difference = find_divergence(found, report->outcome)) {
     const std::string name = results::RunFolder::failure_name("diverged", 1);
-    write_first(name, image_.manifest());
+    write_first(name, found, image_.manifest());
     waiting_.clear();
     throw InternalError(
         fmt::format("a failure diverged when replayed cold: {}. It is saved as {}/{}", *difference,
                     folder_.path(), name));
   }
-  waiting_.front().finding.outcome = report->outcome;  // This one has whole stacks.
-  save_first(replay_->host.used(), {.output = replay_->output.lines(), .replayed = true});
+  settle_first(replay_->host.used(),
+               {.outcome = report->outcome, .output = replay_->output.lines(), .replayed = true});
   start_next();
 }
 
 void FailureKeeper::give_up() {
   replay_.reset();
-  while (!idle()) save_first(image_.manifest(), {.replayed = false});
+  while (!idle()) settle_first(image_.manifest(), {.outcome = waiting_.front().outcome});
 }
 
-void FailureKeeper::save_first(const timeline::Manifest& manifest,
-                               results::Counterexample counterexample) {
-  const auto& [property, finding] = waiting_.front();
-  const size_t earlier =
-      std::ranges::count(summary_.counterexamples, property, &results::Counterexample::property);
-  counterexample.property = property;
-  counterexample.outcome = finding.outcome;
-  counterexample.replay = results::RunFolder::failure_name(info(property).file_stem, earlier + 1);
-  write_first(counterexample.replay, manifest);
+void FailureKeeper::settle_first(const timeline::Manifest& manifest,
+                                 results::Counterexample counterexample) {
+  for (const results::Property property : results::kProperties) {
+    if (!selection_.take(property, counterexample.outcome)) continue;
+    const size_t earlier =
+        std::ranges::count(summary_.counterexamples, property, &results::Counterexample::property);
+    counterexample.property = property;
+    counterexample.replay = results::RunFolder::failure_name(info(property).file_stem, earlier + 1);
+    write_first(counterexample.replay, counterexample.outcome, manifest);
+    summary_.counterexamples.push_back(counterexample);
+    on_saved_(counterexample);
+  }
   waiting_.pop_front();
-  on_saved_(summary_.counterexamples.emplace_back(std::move(counterexample)));
 }
 
-void FailureKeeper::write_first(const std::string& name, const timeline::Manifest& manifest) const {
-  const Finding& finding = waiting_.front().finding;
+void FailureKeeper::write_first(const std::string& name, const timeline::Outcome& outcome,
+                                const timeline::Manifest& manifest) const {
   timeline::save_replay(folder_.path() + "/" + name,
-                        {summary_.setup, finding.timeline, finding.outcome, manifest});
+                        {summary_.setup, waiting_.front().timeline, outcome, manifest});
 }
 
 }  // namespace norn::search

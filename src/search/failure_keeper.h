@@ -7,7 +7,7 @@
 
 #include "results/run_folder.h"
 #include "results/selection.h"
-#include "search/search_job.h"
+#include "search/shortlist.h"
 
 namespace norn::setup {
 class HostImage;
@@ -38,22 +38,21 @@ class FailureKeeper {
   void give_up();
 
  private:
-  struct Waiting {
-    results::Property property;
-    Finding finding;
-  };
   class ColdReplay;
 
   void start_next();
-  void save_first(const timeline::Manifest& manifest, results::Counterexample counterexample);
-  void write_first(const std::string& name, const timeline::Manifest& manifest) const;
+  // Keeps the first one waiting for each property that wants it.
+  void settle_first(const timeline::Manifest& manifest, results::Counterexample counterexample);
+  void write_first(const std::string& name, const timeline::Outcome& outcome,
+                   const timeline::Manifest& manifest) const;
 
   const results::RunFolder& folder_;
   results::Summary& summary_;
   setup::HostImage& image_;
   OnSaved on_saved_;
+  Shortlist shortlist_;
   results::Selection selection_;
-  std::deque<Waiting> waiting_;
+  std::deque<Finding> waiting_;
   std::unique_ptr<ColdReplay> replay_;  // Of the first one waiting.
 };
 

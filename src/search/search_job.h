@@ -7,6 +7,7 @@
 #include "base/host_io.h"
 #include "results/tally.h"
 #include "search/search.h"
+#include "search/shortlist.h"
 
 // What a coordinator and a searching worker exchange.
 namespace norn::search {
@@ -39,11 +40,6 @@ struct SearchTask {
   SearchOptions options;
   bool stop_on_failure = false;
   results::PerProperty<bool> ignored;
-};
-
-struct Finding {
-  timeline::Timeline timeline;
-  timeline::Outcome outcome;
 };
 
 // What has happened since the worker's last report.

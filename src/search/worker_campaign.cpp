@@ -10,10 +10,12 @@ constexpr Nanos kFlushPeriod = 50 * kMillisecond;
 
 }  // namespace
 
-WorkerCampaign::WorkerCampaign(const SearchTask& task, const SharedBoard& board, Send send)
+WorkerCampaign::WorkerCampaign(const SearchTask& task, const SharedBoard& board,
+                               const runner::Runner& runner, const runner::CoordinatorLink& link)
     : task_(task),
       board_(board),
-      send_(std::move(send)),
+      runner_(runner),
+      link_(link),
       on_first_timeline_(task.options.worker == 0) {}
 
 bool WorkerCampaign::next() {
@@ -44,8 +46,9 @@ void WorkerCampaign::report(const timeline::Timeline& timeline, const timeline::
   const bool fails = results::fails_any(outcome, task_.ignored);
   if (was_first) pending_.fails_without_faults = fails;
   if (fails && task_.stop_on_failure) board_->closed = true;
-  for (const results::Property property : results::kProperties) {
-    if (selection_.take(property, outcome)) pending_.failure = Finding{timeline, outcome};
+  const bool took_new_branch = runner_.feedback().new_edges > 0;
+  if (shortlist_.take(outcome, took_new_branch)) {
+    pending_.failure = Finding{timeline, outcome, took_new_branch};
   }
   if (since_flush_.lap(kFlushPeriod) || was_first || pending_.failure) flush();
 }
@@ -56,7 +59,8 @@ void WorkerCampaign::finish() {
 }
 
 void WorkerCampaign::flush() {
-  send_(pending_);
+  pending_.edges_covered = runner_.edges_covered();
+  link_.report(pending_);
   pending_ = {};
 }
 

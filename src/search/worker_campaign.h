@@ -1,9 +1,7 @@
 #pragma once
 
-#include <functional>
-
 #include "base/stopwatch.h"
-#include "results/selection.h"
+#include "runner/coordinator_link.h"
 #include "search/search_job.h"
 
 namespace norn::search {
@@ -12,9 +10,8 @@ namespace norn::search {
 // reports at once only what the coordinator may act on.
 class WorkerCampaign : public Campaign {
  public:
-  using Send = std::function<void(SearchReport&)>;
-
-  WorkerCampaign(const SearchTask& task, const SharedBoard& board, Send send);
+  WorkerCampaign(const SearchTask& task, const SharedBoard& board, const runner::Runner& runner,
+                 const runner::CoordinatorLink& link);
 
   bool cancelled() override { return board_->cancelled; }
   bool next() override;
@@ -32,9 +29,10 @@ class WorkerCampaign : public Campaign {
 
   SearchTask task_;
   const SharedBoard& board_;
-  Send send_;
+  const runner::Runner& runner_;
+  const runner::CoordinatorLink& link_;
   bool on_first_timeline_;  // The one free of faults.
-  results::Selection selection_;
+  Shortlist shortlist_;
   SearchReport pending_;
   Stopwatch since_flush_;
 };

@@ -5,18 +5,13 @@
 namespace norn::timeline {
 namespace {
 
-// Whether stacks were unwound is up to whoever ran the timeline.
 Outcome without_stacks(Outcome outcome) {
   for (Crash& crash : outcome.crashes) crash.thread.stack.clear();
   for (ThreadReport& thread : outcome.threads) thread.stack.clear();
   return outcome;
 }
 
-}  // namespace
-
-std::optional<std::string> find_divergence(const Outcome& expected, const Outcome& found) {
-  const Outcome first = without_stacks(expected);
-  const Outcome second = without_stacks(found);
+std::optional<std::string> find_difference(const Outcome& first, const Outcome& second) {
   if (first == second) return std::nullopt;
   if (second.end == Outcome::End::kDiverged) {
     return fmt::format("the digest was wrong by instruction {} of {}", second.instructions,
@@ -36,6 +31,12 @@ std::optional<std::string> find_divergence(const Outcome& expected, const Outcom
     if (!same) return fmt::format("it ended with the same digest but other {}", name);
   }
   return "it ended with the same digest but another status, time or count of calls";
+}
+
+}  // namespace
+
+std::optional<std::string> find_divergence(const Outcome& first, const Outcome& second) {
+  return find_difference(without_stacks(first), without_stacks(second));
 }
 
 }  // namespace norn::timeline

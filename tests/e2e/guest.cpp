@@ -43,6 +43,16 @@ int call_unknown() {
   return 1;
 }
 
+// Two bugs that end in the same place, inside abort().
+[[noreturn]] __attribute__((noinline)) void common_bug() { std::abort(); }
+[[noreturn]] __attribute__((noinline)) void rare_bug() { std::abort(); }
+
+int abort_somewhere() {
+  constexpr int kRareOdds = 50;
+  if (arc4random_uniform(kRareOdds) == 0) rare_bug();
+  common_bug();
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -51,6 +61,7 @@ int main(int count, char** arguments) {
   if (mode == "fork") return fork_without_end();
   if (mode == "allocate") return allocate_without_end();
   if (mode == "unsupported") return call_unknown();
+  if (mode == "abort") return abort_somewhere();
   if (mode == "pause") return pause();
   if (mode == "crash") return raise(SIGSEGV);
   return EXIT_FAILURE;

@@ -47,6 +47,11 @@ class Results(NornTest):
                 replay = self.norn("replay", f"{out}/{kept[0]['replay']}", status=1)
                 self.assertIn(f"FAILED: {name}\n", replay.stderr)
 
+    def test_a_common_bug_does_not_hide_a_rare_one(self):
+        result, _ = self.search("--timelines", 3000, "--", GUEST, "abort", status=1)
+        self.assertEqual((result.stdout.count("common_bug"), result.stdout.count("rare_bug")),
+                         (1, 1))
+
     def test_stop_on_failure_stops_at_the_first(self):
         _, results = self.search("--stop-on-failure", "--", *FLAKY, status=1)
         self.assertEqual(property_named(results, ZERO_EXIT)["counterexample_count"], 1)

@@ -101,7 +101,9 @@ TEST(Codec, TakesAnyBytes) {
 
 TEST(Divergence, NamesWhatDiffers) {
   const Outcome first = sample().outcome;
-  EXPECT_FALSE(find_divergence(first, first));
+  Outcome not_unwound = first;
+  not_unwound.crashes[0].thread.stack.clear();
+  EXPECT_FALSE(find_divergence(first, not_unwound));
   const std::pair<void (*)(Outcome&), const char*> cases[] = {
       {[](Outcome& second) { second.end = Outcome::End::kDiverged; }, "digest was wrong"},
       {[](Outcome& second) { second.digest = 1; }, "0000000000000001"},
