@@ -11,7 +11,7 @@ using Kind = Instruction::Kind;
 
 // With these, a block runs a few thousand times before it starts a trace, by when it has lost about
 // as much time as the trace takes to make. Sampling adds a tenth to that.
-constexpr u64 kIntervalInstructions = 50'000;
+constexpr u64 kIntervalInstructions = 30'000;
 constexpr u32 kBurstBasicBlocks = 64;
 constexpr u8 kHotSamples = 8;
 // A burst ends early among traces. After each that found nothing else the interval grows by an
