@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <typeinfo>
 
 #include "kernel/fs/io_buffer.h"
 #include "kernel/fs/path.h"
@@ -64,8 +65,12 @@ class File : public std::enable_shared_from_this<File>, Pinned {
   bool nonblocking() const { return (flags & O_NONBLOCK) != 0; }
   template <class T>
   T* as() {
+    // Several times faster than the general case, and most kinds of file are final.
+    if constexpr (std::is_final_v<T>)
+      return typeid(*this) == typeid(T) ? static_cast<T*>(this) : nullptr;
     return dynamic_cast<T*>(this);
   }
+  virtual bool is_socket() const { return false; }
 
   int flags;           // As F_GETFL gives them.
   WaitQueue on_close;  // Notified from the destructor, when the derived object is already gone.

@@ -11,8 +11,6 @@ constexpr u32 kModes = EPOLLET | EPOLLONESHOT | EPOLLEXCLUSIVE | EPOLLWAKEUP;
 constexpr int kNestingMax = 4;
 // A wake-up travels every path through nested instances. Linux allows about as many.
 constexpr size_t kPathsMax = 1000;
-// A watch and its entry in the index.
-constexpr u64 kWatchBytes = 192;
 
 void erase_one(std::vector<Epoll*>& instances, Epoll* instance) {
   instances.erase(std::ranges::find(instances, instance));
@@ -29,7 +27,7 @@ bool Epoll::Watch::claims(u32 happened) const {
 }
 
 Epoll::~Epoll() {
-  while (!index_.empty()) erase(*index_.begin()->second);
+  for (Epoll* inner : inner_) erase_one(inner->outer_, this);
   for (Epoll* outer : outer_) erase_one(outer->inner_, this);
 }
 
@@ -52,16 +50,23 @@ void Epoll::erase(Watch& watch) {
     erase_one((*inner)->outer_, this);
     inner_.erase(inner);
   }
-  index_.erase(watch.entry);
+  Watch** link = &by_fd_[static_cast<size_t>(watch.fd)];
+  while (*link != &watch) link = &(*link)->next_with_fd;
+  *link = watch.next_with_fd;
   (watch.is_candidate ? candidates_ : idle_).erase(watch.position);
-  charge_.resize(index_.size() * kWatchBytes, ENOSPC).ignore();
+  charge_for(idle_.size() + candidates_.size(), by_fd_.size()).ignore();
 }
 
-Result<Epoll::Watch*> Epoll::find(Fd fd, const File& file) {
-  for (auto entry = index_.lower_bound(fd); entry != index_.end() && entry->first == fd; ++entry) {
-    if (&entry->second->file == &file) return entry->second;
-  }
-  return Errno{ENOENT};
+Status Epoll::charge_for(size_t watches, size_t fds) {
+  return charge_.resize(watches * sizeof(Watch) + fds * sizeof(Watch*), ENOSPC);
+}
+
+Result<Epoll::Watch*> Epoll::find(Fd fd, const File& file) const {
+  const auto index = static_cast<size_t>(fd);
+  Watch* watch = index < by_fd_.size() ? by_fd_[index] : nullptr;
+  while (watch != nullptr && &watch->file != &file) watch = watch->next_with_fd;
+  if (watch == nullptr) return Errno{ENOENT};
+  return watch;
 }
 
 void Epoll::arm(Task& task, Watch& watch, epoll_event request) {
@@ -102,11 +107,14 @@ Status Epoll::add(Task& task, Fd fd, File& file, epoll_event request) {
   }
   if (inner != nullptr) TRY(check_nesting(*inner));
   if (find(fd, file).ok()) return Errno{EEXIST};
-  TRY(charge_.resize((index_.size() + 1) * kWatchBytes, ENOSPC));
+  const auto index = static_cast<size_t>(fd);
+  const size_t fds = std::max(by_fd_.size(), index + 1);
+  TRY(charge_for(idle_.size() + candidates_.size() + 1, fds));
+  by_fd_.resize(fds);
 
-  Watch& watch = idle_.emplace_back(*this, file);
+  Watch& watch = idle_.emplace_back(*this, fd, file);
   watch.position = std::prev(idle_.end());
-  watch.entry = index_.emplace(fd, &watch);
+  watch.next_with_fd = std::exchange(by_fd_[index], &watch);
   watch.exclusive = exclusive;
   file.waiters_for(task)->add(watch);
   file.on_close.add(watch.close_waiter);

@@ -3,7 +3,6 @@
 #include <sys/epoll.h>
 
 #include <list>
-#include <map>
 #include <vector>
 
 #include "kernel/fs/file.h"
@@ -31,7 +30,6 @@ class Epoll final : public File {
  private:
   struct Watch;
   using Watches = std::list<Watch>;
-  using Index = std::multimap<Fd, Watch*>;
   // One of the two directions in which instances that watch each other can be followed.
   using Neighbours = std::vector<Epoll*> Epoll::*;
 
@@ -42,23 +40,25 @@ class Epoll final : public File {
       Watch& watch;
     };
 
-    Watch(Epoll& owner, File& file) : owner(owner), file(file) {}
+    Watch(Epoll& owner, Fd fd, File& file) : owner(owner), file(file), fd(fd) {}
     void notify(u32 happened) override;
     bool claims(u32 happened) const override;
     u32 poll(Task& task) const { return events == 0 ? 0 : file.ready(task) & events; }
 
     Epoll& owner;
     File& file;
+    Fd fd;
     u32 events = 0;  // None, once a one-shot watch has fired.
     u32 modes = 0;   // EPOLLET and EPOLLONESHOT.
     u64 data = 0;
     bool is_candidate = false;
     Watches::iterator position;
-    Index::iterator entry;
+    Watch* next_with_fd = nullptr;  // A closed descriptor's file may live on, still watched.
     CloseWaiter close_waiter{*this};
   };
 
-  Result<Watch*> find(Fd fd, const File& file);
+  Result<Watch*> find(Fd fd, const File& file) const;
+  Status charge_for(size_t watches, size_t fds);
   void arm(Task& task, Watch& watch, epoll_event request);
   void erase(Watch& watch);
   void promote(Watch& watch);
@@ -70,7 +70,7 @@ class Epoll final : public File {
   Charge charge_;
   Watches candidates_;  // In the order they are reported.
   Watches idle_;
-  Index index_;
+  std::vector<Watch*> by_fd_;
   std::vector<Epoll*> inner_;  // Instances that this one watches.
   std::vector<Epoll*> outer_;  // Those that watch it.
   WaitQueue sleepers_;

@@ -69,6 +69,7 @@ NetlinkMessage describe_route(const Route& route, const Interface::Address& dest
     message.add_bytes(RTA_PREFSRC, route.source.to_bytes(family));
   } else {
     message.add<u32>(RTA_PRIORITY, type == RTN_UNICAST ? kV6AddressMetric : 0);
+    message.add<u8>(RTA_PREF, 0);
   }
   message.add(RTA_OIF, route.interface->index);
   return message;

@@ -5,6 +5,7 @@
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include <climits>
@@ -123,6 +124,8 @@ int last_option(SocketKind kind, int level) {
       return kind.family == AF_INET6 ? IPV6_FREEBIND : 0;
     case SOL_TCP:
       return is_inet && kind.type == SOCK_STREAM ? TCP_TX_DELAY : 0;
+    case SOL_UDP:
+      return is_inet && kind.type == SOCK_DGRAM ? UDP_GRO : 0;
     case SOL_NETLINK:
       return kind.family == AF_NETLINK ? NETLINK_GET_STRICT_CHK : 0;
     default:

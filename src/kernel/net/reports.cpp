@@ -6,13 +6,14 @@
 #include "kernel/net/bytes.h"
 #include "kernel/net/namespace.h"
 #include "kernel/net/services.h"
+#include "kernel/net/tcp_connection.h"
 
 namespace norn::kernel {
 namespace {
 
-constexpr std::string_view kReports[] = {"arp",        "dev",  "if_inet6", "igmp",  "igmp6",
-                                         "ipv6_route", "raw",  "raw6",     "route", "sockstat",
-                                         "tcp",        "tcp6", "udp",      "udp6",  "unix"};
+constexpr std::string_view kReports[] = {
+    "arp",  "dev",      "if_inet6",  "igmp", "igmp6", "ipv6_route", "raw",  "raw6", "route",
+    "snmp", "sockstat", "sockstat6", "tcp",  "tcp6",  "udp",        "udp6", "unix"};
 
 // Each 32-bit word as the machine holds it.
 std::string hex_words(const IpAddress& address, int family) {
@@ -118,6 +119,25 @@ std::string describe_totals(const NetNamespace& net) {
       net.summarize(AF_INET, SOCK_DGRAM).size());
 }
 
+std::string describe_v6_totals(const NetNamespace& net) {
+  return fmt::format("TCP6: inuse {}\nUDP6: inuse {}\nRAW6: inuse 0\nFRAG6: inuse 0 memory 0\n",
+                     net.summarize(AF_INET6, SOCK_STREAM).size(),
+                     net.summarize(AF_INET6, SOCK_DGRAM).size());
+}
+
+std::string describe_protocols(const NetNamespace& net) {
+  const auto established = std::ranges::count_if(
+      net.connections, [](const auto& connection) { return connection->may_send(); });
+  return fmt::format(
+      "Ip: Forwarding DefaultTTL InReceives InDelivers OutRequests\nIp: 2 64 0 0 0\n"
+      "Tcp: RtoAlgorithm RtoMin RtoMax MaxConn ActiveOpens PassiveOpens AttemptFails EstabResets "
+      "CurrEstab InSegs OutSegs RetransSegs InErrs OutRsts InCsumErrors\n"
+      "Tcp: 1 200 120000 -1 0 0 0 0 {} 0 0 0 0 0 0\n"
+      "Udp: InDatagrams NoPorts InErrors OutDatagrams RcvbufErrors SndbufErrors InCsumErrors\n"
+      "Udp: 0 0 0 0 0 0 0\n",
+      established);
+}
+
 }  // namespace
 
 std::span<const std::string_view> network_reports() { return kReports; }
@@ -130,6 +150,8 @@ std::string describe_network(const NetNamespace& net, std::string_view report) {
   if (report == "unix") return describe_unix(net);
   if (report == "dev") return describe_devices(net);
   if (report == "sockstat") return describe_totals(net);
+  if (report == "sockstat6") return describe_v6_totals(net);
+  if (report == "snmp") return describe_protocols(net);
   if (report == "if_inet6") return per_address(net, AF_INET6, v6_address_line);
   if (report == "ipv6_route") return per_address(net, AF_INET6, v6_route_line);
   if (report == "route") {

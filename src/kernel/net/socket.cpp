@@ -23,9 +23,9 @@ Result<Socket::Seed> Socket::Seed::make(std::shared_ptr<NetNamespace> net, Socke
 }
 
 Result<std::shared_ptr<Socket>> Socket::find(Task& task, Fd fd) {
-  auto socket = std::dynamic_pointer_cast<Socket>(TRY(task.files().find(fd)));
-  if (socket == nullptr) return Errno{ENOTSOCK};
-  return socket;
+  FilePtr file = TRY(task.files().find(fd));
+  if (!file->is_socket()) return Errno{ENOTSOCK};
+  return std::static_pointer_cast<Socket>(std::move(file));
 }
 
 Socket::Socket(Seed seed)

@@ -62,6 +62,7 @@ class Socket : public File {
   Result<long> ioctl(Task& task, u32 request, u64 argument) override;
   Result<struct stat> stat(Task& task) final;
   std::string link_name(Task& task) final;
+  bool is_socket() const final { return true; }
   WaitQueue* waiters() final { return &waiters_; }
 
   static constexpr u8 kReceiving = 1;

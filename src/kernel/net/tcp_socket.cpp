@@ -77,7 +77,6 @@ Status TcpSocket::start_connecting(const SocketAddress& address) {
   TRY(open_connection(ends));
   phase_ = Phase::kConnecting;
   error_ = {};
-  shut_ = 0;
   connection_->connect(options_.value(SOL_TCP, TCP_SYNCNT));
   return {};
 }

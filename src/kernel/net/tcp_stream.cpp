@@ -120,6 +120,7 @@ Result<size_t> TcpSocket::send_message(Task& task, Outgoing& message) {
 Result<size_t> TcpSocket::receive_urgent(Incoming& message) {
   const std::optional<size_t> offset = urgent_offset();
   if (!offset || urgent_byte_taken_ || !hides_urgent_byte()) return Errno{EINVAL};
+  if (state() == TCP_CLOSE && !connection_->has_ended()) return Errno{ENOTCONN};
   if (*offset >= queued_bytes()) {
     if (is_shut(kReceiving)) return 0;
     return Errno{EAGAIN};

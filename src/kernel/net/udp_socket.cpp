@@ -134,6 +134,7 @@ Result<size_t> UdpSocket::send_message(Task& task, Outgoing& message) {
   if (TRY(message.data.take(payload)) < size) return Errno{EFAULT};
   packet.payload = payload;
   carry(*net_, packet);
+  waiters_.notify(kRoomAppeared);  // The packet has left the send buffer.
   return size;
 }
 

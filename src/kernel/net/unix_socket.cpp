@@ -150,12 +150,16 @@ Status UnixSocket::connect_datagram(Task& task, const SocketAddress& address) {
     target = TRY(look_up(task, address));
     if (!target->accepts_datagrams_from(*this)) return Errno{EPERM};
   }
-  const bool had_another_peer = is_connected_ && (target == nullptr || target != peer_.lock());
+  const Ptr old_peer = peer_.lock();
+  const bool had_another_peer = is_connected_ && (target == nullptr || target != old_peer);
   is_connected_ = false;
   peer_.reset();
   if (target != nullptr) set_peer(*target, peer_identity_);
-  if (had_another_peer) drop_packets();
-  room_relay_.notify(kAnyEvent);
+  if (had_another_peer && !inbox_.empty()) {
+    drop_packets();
+    if (old_peer && old_peer->peer_.lock() == self()) old_peer->report_error(Errno{ECONNRESET});
+  }
+  if (room_relay_.linked()) room_relay_.notify(kAnyEvent);
   return {};
 }
 

@@ -67,7 +67,9 @@ Result<size_t> UnixSocket::send_stream(Task& task, Outgoing& message, Extras ext
   if (is_shut(kSending)) return Errno{EPIPE};
   const auto send_some = [&](size_t size) -> Status {
     TRY(await_send_buffer(task, deadline));
-    return enqueue(*peer_.lock(), message.data, size, extras);
+    const Ptr peer = peer_.lock();
+    if (peer->is_shut(kReceiving)) return Errno{EPIPE};
+    return enqueue(*peer, message.data, size, extras);
   };
   size_t done = 0;
   while (message.data.remaining() > 0) {
@@ -93,7 +95,7 @@ Result<UnixSocket::Ptr> UnixSocket::find_recipient(Task& task, const Outgoing& m
 Result<size_t> UnixSocket::send_packet(Task& task, Outgoing& message, Extras extras,
                                        Nanos deadline) {
   const size_t size = message.data.remaining();
-  if (!is_connected_ && (!is_datagram() || message.destination.empty())) return Errno{ENOTCONN};
+  if (!is_connected_ && !is_datagram()) return Errno{ENOTCONN};
   if (size > options_.send_buffer - kDatagramMarginBytes) return Errno{EMSGSIZE};
   bind_if_passing_credentials();
   for (;;) {

@@ -120,6 +120,7 @@ constexpr Node kNetCore[] = {
 constexpr Node kIpv4[] = {
     file("ip_forward", "0\n"),
     file("ip_local_port_range", "32768\t60999\n"),
+    file("ip_unprivileged_port_start", "0\n"),
     file("tcp_fastopen", "0\n"),
     file("tcp_fin_timeout", "60\n"),
     file("tcp_keepalive_intvl", "75\n"),

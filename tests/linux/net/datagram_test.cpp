@@ -7,6 +7,7 @@
 #include <linux/sock_diag.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
+#include <sys/epoll.h>
 
 #include <set>
 
@@ -117,6 +118,17 @@ TEST(Udp, CarriesControlMessages) {
   EXPECT_EQ(received.receive(server), "x");
   EXPECT_EQ(received.attached<int>(SOL_IP, IP_TTL), 9);
   EXPECT_STREQ(inet_ntoa(received.attached<in_pktinfo>(SOL_IP, IP_PKTINFO).ipi_addr), "127.0.0.3");
+}
+
+TEST(Udp, RaisesAWritableEdgeAfterEachSend) {
+  const Fd fd = make_deaf_socket();
+  const Fd epoll(epoll_create1(0));
+  epoll_event event{EPOLLOUT | EPOLLET};
+  epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event);
+  EXPECT_EQ(epoll_wait(epoll, &event, 1, 0), 1);
+  EXPECT_EQ(epoll_wait(epoll, &event, 1, 0), 0);
+  send_text(fd, "x");
+  EXPECT_EQ(epoll_wait(epoll, &event, 1, kPatienceMs), 1);
 }
 
 TEST(Udp, SendsAndReceivesInBatches) {

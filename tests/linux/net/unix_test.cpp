@@ -151,6 +151,14 @@ TEST(Unix, AddressesDatagrams) {
   EXPECT_EQ(send_to(client, "x", name_of(server)), -EPERM);
 }
 
+TEST(Unix, TellsADatagramPeerThatDisconnectingLostItsData) {
+  const Pair pair = make_socket_pair(SOCK_DGRAM);
+  put(pair.writer, "unread");
+  EXPECT_EQ(connect_to(pair.reader, Address{}), 0);
+  EXPECT_EQ(events_of(pair.reader), POLLOUT);
+  EXPECT_EQ(option(pair.writer, SOL_SOCKET, SO_ERROR), ECONNRESET);
+}
+
 TEST(Unix, PassesFiles) {
   const Pair sockets = make_socket_pair();
   Pair pipe = make_pipe();
