@@ -44,6 +44,9 @@ norn_layer(results norn_timeline re2)
 norn_layer(search norn_runner norn_results)
 norn_layer(cli norn_search)
 
+enable_testing()
+add_custom_target(tests)
+
 file(GLOB parts CONFIGURE_DEPENDS cmake/*.cmake)
 foreach(part ${parts})
   include(${part})

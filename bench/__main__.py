@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import compute, search, system
+from . import compute, search, software, system
 from .measure import Bench, BenchError
 
 GROUPS: dict[str, Callable[[Bench], None]] = {
@@ -15,6 +15,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "startup": system.startup,
     "processes": system.processes,
     "redis": system.redis,
+    "stacks": software.stacks,
     "restore": system.restore,
     "race": search.race,
     "memory": search.memory,
@@ -34,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("groups", nargs="*", metavar="GROUP",
                         help=f"any of {', '.join(GROUPS)} (default: all but memory)")
     parser.add_argument("--only", metavar="RE", default="",
-                        help="of the compute programs, those whose name matches")
+                        help="of the compute programs and stacks, those whose name matches")
     parser.add_argument("--rounds", type=int, default=3, help="runs behind each median (3)")
     parser.add_argument("--core", type=int, choices=sorted(os.sched_getaffinity(0)),
                         default=max(os.sched_getaffinity(0)), help="the core to run on (the last)")

@@ -2,7 +2,7 @@
 
 import socket
 
-from .measure import BUILD, Bench, BenchError, verdict
+from .measure import BUILD, Bench, verdict
 
 STARTUP_TARGET_MS = 50
 SERVER_RATIO_TARGET = 2
@@ -38,8 +38,5 @@ def redis(bench: Bench) -> None:
 
 def restore(bench: Bench) -> None:
     """A restore has no native counterpart, so its program prints its own figures."""
-    program = BUILD / "bench/restore"
-    if not program.exists():
-        raise BenchError(f"{program} has not been built")
-    _, output = bench.time([str(program)])
+    _, output = bench.time([str(BUILD / "libexec/norn/launcher"), str(BUILD / "bench/restore")])
     print(output.decode(), end="", flush=True)

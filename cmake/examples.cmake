@@ -14,3 +14,7 @@ target_compile_options(example_lost_update PRIVATE -O2)
 # What scripts/bench runs besides norn.
 add_custom_target(benchmarks)
 add_dependencies(benchmarks examples)
+add_executable(bench_restore EXCLUDE_FROM_ALL bench/restore.cpp src/machine/operator_new_main.cpp)
+target_link_libraries(bench_restore PRIVATE norn_machine)
+set_target_properties(bench_restore PROPERTIES OUTPUT_NAME restore RUNTIME_OUTPUT_DIRECTORY bench)
+add_dependencies(benchmarks bench_restore)

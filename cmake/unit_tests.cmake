@@ -1,6 +1,4 @@
 # One GoogleTest program per folder of tests/unit, linked with the layer of that name.
-enable_testing()
-add_custom_target(tests)
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true tests/unit/*)
 foreach(folder ${folders})
   if(NOT IS_DIRECTORY ${folder})
@@ -32,5 +30,11 @@ foreach(folder ${folders})
   add_dependencies(tests linux_${area})
   add_test(NAME linux.${area}.host COMMAND linux_${area})
   add_test(NAME linux.${area}.norn
-           COMMAND ${PROJECT_BINARY_DIR}/bin/norn exec -- $<TARGET_FILE:linux_${area}>)
+           COMMAND ${PROJECT_BINARY_DIR}/bin/norn exec --check-snapshots 4
+                   -- $<TARGET_FILE:linux_${area}>)
 endforeach()
+
+# Restores must be as exact on a host whose kernel cannot track written pages.
+add_test(NAME linux.task.compared_pages
+         COMMAND ${PROJECT_BINARY_DIR}/bin/norn exec --check-snapshots 8 -- $<TARGET_FILE:linux_task>)
+set_tests_properties(linux.task.compared_pages PROPERTIES ENVIRONMENT NORN_COMPARE_PAGES=1)

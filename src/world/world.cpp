@@ -10,9 +10,12 @@ namespace norn::world {
 
 using End = timeline::Outcome::End;
 
+// Two centuries. Much beyond that, the wall clock would overflow.
+constexpr Nanos kLongestTimeline = 200 * 365 * 86'400L * kSecond;
+
 World::World(const Surroundings& surroundings, const timeline::Setup& setup, u64 seed)
     : kernel(surroundings.machine, surroundings.sink, {setup.cpus, setup.memory_bytes}, seed) {
-  kernel.scheduler->time_limit = setup.until;
+  kernel.scheduler->time_limit = std::min(setup.until, kLongestTimeline);
   kernel::spawn(kernel, kernel.add_container("main", surroundings.image),
                 {.arguments = setup.arguments,
                  .environment = setup.environment,

@@ -15,7 +15,15 @@ struct ProcessorIds {
   i32 current;
 };
 
+Status publish_processor(Task& task, u64 area) {
+  const u32 processor = current_processor(task);
+  return task.memory().store(GuestPtr<ProcessorIds>{area},
+                             {processor, static_cast<i32>(processor)});
+}
+
 Status leave_sequence(Task& task) {
+  if (std::exchange(task.core->rseq.migrated, false))
+    TRY(publish_processor(task, task.core->rseq.address));
   const GuestPtr<u64> pointer{task.core->rseq.address + offsetof(struct rseq, rseq_cs)};
   const GuestPtr<rseq_cs> descriptor{TRY(task.memory().load(pointer))};
   if (!descriptor) return {};
@@ -31,6 +39,13 @@ Status leave_sequence(Task& task) {
 
 }  // namespace
 
+u32 current_processor(const Task& task) { return __builtin_ctzll(task.hints.affinity); }
+
+void set_affinity(Task& task, u64 mask) {
+  task.hints.affinity = mask;
+  task.core->rseq.interrupted = task.core->rseq.migrated = true;
+}
+
 Status register_rseq(Task& task, GuestBytes area, u32 size, int flags, u32 signature) {
   auto& rseq = task.core->rseq;
   if ((flags & ~RSEQ_FLAG_UNREGISTER) != 0 || size != kAreaBytes) return Errno{EINVAL};
@@ -42,7 +57,7 @@ Status register_rseq(Task& task, GuestBytes area, u32 size, int flags, u32 signa
     return task.memory().store(area.as<ProcessorIds>(), {0, RSEQ_CPU_ID_UNINITIALIZED});
   }
   if (area.address % kAreaBytes != 0) return Errno{EINVAL};
-  TRY(task.memory().store(area.as<ProcessorIds>(), {0, 0}));
+  TRY(publish_processor(task, area.address));
   rseq = {area.address, signature};
   return {};
 }

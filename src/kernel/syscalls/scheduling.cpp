@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/kernel.h"
+#include "kernel/sched/rseq.h"
 #include "kernel/sched/scheduler.h"
 #include "kernel/syscalls/families.h"
 #include "kernel/task/container.h"
@@ -44,12 +45,12 @@ Status sys_sched_setaffinity(Task& task, Pid tid, u32 size, GuestPtr<u64> mask) 
   TRY(check_may_tune(task, target));
   wanted &= task.kernel().hardware.cpu_mask();
   if (wanted == 0) return Errno{EINVAL};
-  target.hints.affinity = wanted;
+  set_affinity(target, wanted);
   return {};
 }
 
 Status sys_getcpu(Task& task, GuestPtr<u32> cpu, GuestPtr<u32> node) {
-  TRY(task.memory().store_unless_null(cpu, __builtin_ctzll(task.hints.affinity)));
+  TRY(task.memory().store_unless_null(cpu, current_processor(task)));
   return task.memory().store_unless_null(node, 0);
 }
 

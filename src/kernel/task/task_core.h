@@ -42,6 +42,7 @@ struct TaskCore {
     u64 address = 0;
     u32 signature = 0;
     bool interrupted = false;
+    bool migrated = false;
   } rseq;
 
   // A vfork parent waits here, for as long as it holds the other reference.

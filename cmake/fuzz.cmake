@@ -1,0 +1,11 @@
+# The kernel again, with sanitizers, on a machine that is only a test's.
+get_target_property(kernel_sources norn_kernel SOURCES)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)
+add_executable(kernel_fuzz EXCLUDE_FROM_ALL ${fuzz_sources} ${kernel_sources} src/world/console.cpp)
+set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+target_compile_options(kernel_fuzz PRIVATE -O0 ${sanitizers})
+target_link_options(kernel_fuzz PRIVATE ${sanitizers})
+target_link_libraries(kernel_fuzz PRIVATE norn_machine norn_timeline gtest_main gtest)
+set_target_properties(kernel_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests EXPORT_COMPILE_COMMANDS OFF)
+add_dependencies(tests kernel_fuzz)
+add_test(NAME fuzz.kernel COMMAND kernel_fuzz)
