@@ -46,6 +46,11 @@ class Exec(NornTest):
         self.assertEqual(dict(line.split("=", 1) for line in result.stdout.splitlines()),
                          ENVIRONMENT | {"WANTED": "a b", "SET": "x=y"})
 
+    def test_the_container_resolves_its_own_name_and_no_other(self):
+        script = "hostname; hostname -i; getent hosts other.invalid || echo unknown"
+        self.assertEqual(self.norn("exec", "--", "sh", "-c", script).stdout,
+                         "main\n127.0.1.1\nunknown\n")
+
     def test_guests_see_the_cpus_and_memory_asked_for(self):
         script = "nproc; grep MemTotal /proc/meminfo"
         for options, cpus, kibibytes in [([], "4", 10 << 20),

@@ -37,6 +37,13 @@ RegularInode::RegularInode(FileSystem& file_system, u64 number, Ownership owners
       image_path_(std::move(image_path)),
       image_bytes_(size) {}
 
+RegularInode::RegularInode(FileSystem& file_system, Ownership ownership, std::string_view text)
+    : Inode(file_system, ownership),
+      blob_(std::make_shared<Blob>(storage().kernel.machine)),
+      image_bytes_(text.size()) {
+  blob_->write(0, {reinterpret_cast<const u8*>(text.data()), text.size()});
+}
+
 RegularInode::~RegularInode() { storage().bytes.give_back(stored_.size()); }
 
 // We do not see which pages a mapping writes, so such a file has no holes to report.

@@ -12,6 +12,7 @@ class RegularInode final : public Inode {
   RegularInode(FileSystem& file_system, Ownership ownership);
   RegularInode(FileSystem& file_system, u64 number, Ownership ownership, std::string image_path,
                u64 size);
+  RegularInode(FileSystem& file_system, Ownership ownership, std::string_view text);
   ~RegularInode() override;
 
   Result<FilePtr> open(Task& task, const Path& path, int flags) override;

@@ -5,9 +5,12 @@
 #include "kernel/fs/memory_directory.h"
 #include "kernel/fs/mount.h"
 #include "kernel/fs/pty.h"
+#include "kernel/fs/regular_inode.h"
 #include "kernel/fs/services.h"
 #include "kernel/kernel.h"
+#include "kernel/net/services.h"
 #include "kernel/procfs/trees.h"
+#include "kernel/task/container.h"
 
 namespace norn::kernel {
 namespace {
@@ -16,13 +19,24 @@ constexpr u32 kPublic = S_IFDIR | 0755;
 constexpr u32 kScratch = S_IFDIR | S_ISVTX | 0777;
 
 // Hides whatever the image has by that name.
-Path make_empty_directory(const Path& parent, std::string_view name, u32 mode = kPublic) {
+Path replace_entry(const Path& parent, std::string_view name, InodePtr inode) {
   MemoryDirectory& directory = memory_directory(*parent.dentry);
   if (const DentryPtr old = directory.find(parent.dentry, name).value_or(nullptr)) {
     directory.remove(*old);
   }
-  auto inode = std::make_shared<MemoryDirectory>(directory.file_system, Ownership{mode});
   return {parent.mount, add_entry(parent.dentry, name, std::move(inode))};
+}
+
+Path make_empty_directory(const Path& parent, std::string_view name, u32 mode = kPublic) {
+  return replace_entry(
+      parent, name, std::make_shared<MemoryDirectory>(parent.inode().file_system, Ownership{mode}));
+}
+
+// What it finds may be no directory.
+Path find_or_make_directory(const Path& parent, std::string_view name) {
+  const DentryPtr found =
+      memory_directory(*parent.dentry).find(parent.dentry, name).value_or(nullptr);
+  return found ? Path{parent.mount, found} : make_empty_directory(parent, name);
 }
 
 Path mount_empty(MountTable& table, const Path& parent, std::string_view name,
@@ -55,9 +69,18 @@ void mount_computed(MountTable& table, const Path& root, Container& container) {
 
 // What the host keeps there is meant for a real Antithesis run.
 void empty_sdk_directory(const Path& root) {
-  Path opt{root.mount, memory_directory(*root.dentry).find(root.dentry, "opt").value_or(nullptr)};
-  if (!opt.dentry) opt = make_empty_directory(root, "opt");
+  const Path opt = find_or_make_directory(root, "opt");
   if (opt.inode().is_directory()) make_empty_directory(opt, "antithesis");
+}
+
+void write_name_files(const Path& root, const Container& container) {
+  const Path etc = find_or_make_directory(root, "etc");
+  if (!etc.inode().is_directory()) return;
+  for (const NameFile& file : name_files(container.hostname)) {
+    replace_entry(etc, file.name,
+                  std::make_shared<RegularInode>(etc.inode().file_system, Ownership{S_IFREG | 0644},
+                                                 file.text));
+  }
 }
 
 }  // namespace
@@ -71,6 +94,7 @@ std::shared_ptr<FsContext> mount_file_systems(Kernel& kernel, Container& contain
   const Path root = mount_image(table, *kernel.storage, image);
   context->root = context->working_directory = root;
   empty_sdk_directory(root);
+  write_name_files(root, container);
 
   mount_computed(table, root, container);
 

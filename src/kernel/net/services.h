@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // What the rest of the kernel needs of the network.
 namespace norn::kernel {
@@ -12,6 +13,13 @@ class Kernel;
 class NetNamespace;
 
 std::shared_ptr<NetNamespace> make_net_namespace(Kernel& kernel);
+
+// The files of /etc that a container engine writes, in place of the image's.
+struct NameFile {
+  std::string_view name;
+  std::string text;
+};
+std::vector<NameFile> name_files(const std::string& hostname);
 
 // The files of /proc/net, and the text of one.
 std::span<const std::string_view> network_reports();
