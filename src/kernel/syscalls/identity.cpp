@@ -130,7 +130,9 @@ Status sys_capget(Task& task, GuestPtr<CapabilityHeader> header, GuestBytes out)
   TRY(size);
   const Pid tid = TRY(task.memory().load(header)).pid;
   if (tid < 0) return Errno{EINVAL};
-  const Credentials& sets = TRY(find_target_task(task, tid))->credentials;
+  const Credentials sets = tid == Container::kInitPid
+                               ? make_credentials(0, 0, {})
+                               : TRY(find_target_task(task, tid))->credentials;
   const auto half = [&](int shift) {
     return __user_cap_data_struct{static_cast<u32>(sets.effective >> shift),
                                   static_cast<u32>(sets.permitted >> shift),
