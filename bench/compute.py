@@ -29,7 +29,7 @@ LUA = """
 local function tree(depth) return depth == 0 and {} or {tree(depth - 1), tree(depth - 1)} end
 local function size(node) return node[1] and 1 + size(node[1]) + size(node[2]) or 1 end
 local total = 0
-for _ = 1, 200 do total = total + size(tree(14)) end
+for _ = 1, 80 do total = total + size(tree(14)) end
 print(total)
 """
 
@@ -50,7 +50,7 @@ std::map<std::string, int> seen;
 bool f(const std::string& s) { return std::regex_match(s, std::regex("a+")) && seen[s]++; }
 """
 
-# Each takes about a second natively.
+# Each takes from half a second to a few seconds natively.
 PROGRAMS = {
     "gzip": ["gzip", "-9", "-nc", "text"],
     "bzip2": ["bzip2", "-c", "text"],

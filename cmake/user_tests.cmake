@@ -1,6 +1,6 @@
 # Tests that run build/bin/norn as a user does: one for each file of tests/e2e.
 add_executable(e2e_guest EXCLUDE_FROM_ALL tests/e2e/guest.cpp)
-target_compile_options(e2e_guest PRIVATE -O0)
+target_compile_options(e2e_guest PRIVATE -O0 -g)
 set_target_properties(e2e_guest PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
 add_dependencies(tests e2e_guest examples)
 

@@ -1,6 +1,7 @@
 // The program that users run: it reads the command line and coordinates workers.
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -22,6 +23,11 @@ void prepare_process() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
+  // Each worker costs us descriptors, and needs its own for the files that guests map.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
   signal(SIGCHLD, SIG_DFL);
   signal(SIGPIPE, SIG_IGN);
 }

@@ -69,7 +69,8 @@ void SearchDisplay::progress() {
   const std::string line = fmt::format("{}, {} edges, {} failing", counts(), summary_.edges_covered,
                                        summary_.tally.failing_timelines);
   if (on_terminal_) {
-    write_all(STDERR_FILENO, fmt::format("\rnorn: {}\x1b[K", line));
+    // With wrapping off meanwhile, a narrow terminal still shows one line.
+    write_all(STDERR_FILENO, fmt::format("\r\x1b[?7lnorn: {}\x1b[K\x1b[?7h", line));
     progress_showing_ = true;
   } else if (since_progress_.lap(kLogPeriod)) {
     notice(line);

@@ -12,7 +12,7 @@
 #include "cli/target.h"
 #include "cli/units.h"
 #include "results/junit.h"
-#include "runner/core_claim.h"
+#include "search/host_share.h"
 #include "setup/command.h"
 #include "setup/host_image.h"
 #include "setup/start_failure.h"
@@ -78,7 +78,9 @@ RunState resumed_state(const RunFolder& folder, const TestOptions& options) {
 
 search::Budget budget_of(const TestOptions& options) {
   search::Budget budget{.stop_on_failure = options.stop_on_failure};
-  budget.workers = options.workers.value_or(runner::allowed_cores().size());
+  const search::HostShare share = search::host_share();
+  budget.workers = options.workers.value_or(share.cores);
+  budget.memory_bytes = share.memory_bytes;
   budget.duration = options.duration.value_or(options.timelines ? kNever : kDefaultDuration);
   budget.timelines = options.timelines.value_or(budget.timelines);
   return budget;

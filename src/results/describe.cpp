@@ -12,9 +12,20 @@ namespace {
 using End = timeline::Outcome::End;
 using Lines = std::vector<std::string>;
 
+// A template's name can fill a screen, and its start says enough.
+constexpr size_t kSymbolBytesShown = 64;
+
+timeline::Frame abridged(timeline::Frame frame) {
+  if (frame.symbol.size() > kSymbolBytesShown) {
+    frame.symbol = frame.symbol.substr(0, kSymbolBytesShown) + "...";
+  }
+  frame.module.erase(0, frame.module.rfind('/') + 1);
+  return frame;
+}
+
 void add_stack(Lines& lines, const timeline::ThreadReport& thread, std::string_view indent) {
   for (const timeline::Frame& frame : thread.stack) {
-    lines.push_back(fmt::format("{}at {}", indent, describe(frame)));
+    lines.push_back(fmt::format("{}at {}", indent, describe(abridged(frame))));
   }
 }
 
@@ -64,7 +75,9 @@ double to_seconds(Nanos time) { return static_cast<double>(time) / kSecond; }
 
 std::string describe(const timeline::Frame& frame) {
   const std::string place =
-      fmt::format("{}{}{:#x}", frame.module, frame.module.empty() ? "" : "+", frame.offset);
+      !frame.source.empty()
+          ? frame.source
+          : fmt::format("{}{}{:#x}", frame.module, frame.module.empty() ? "" : "+", frame.offset);
   return printable(frame.symbol.empty() ? place : fmt::format("{} ({})", frame.symbol, place));
 }
 

@@ -11,7 +11,7 @@ namespace norn::results {
 
 double to_seconds(Nanos time);
 
-// "abort (/usr/lib/libc.so.6+0x2647f)"
+// "abort (/usr/lib/libc.so.6+0x2647f)", or "main (race.cpp:24)"
 std::string describe(const timeline::Frame& frame);
 
 // "ioctl 0x5423 (2 times), io_uring_setup"

@@ -107,6 +107,11 @@ class Unwinder : Pinned {
     if (const char* name = module == nullptr ? nullptr : dwfl_module_addrname(module, pc)) {
       added.symbol = demangle(name);
     }
+    int line = 0;
+    if (const char* file = dwfl_lineinfo(dwfl_module_getsrc(module, pc), nullptr, &line, nullptr,
+                                         nullptr, nullptr)) {
+      added.source = std::string(file) + ':' + std::to_string(line);
+    }
     return self.frames_.size() < kFramesMax ? DWARF_CB_OK : DWARF_CB_ABORT;
   }
 

@@ -11,6 +11,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "runner/suspension.h"
 
 namespace norn::runner {
 namespace {
@@ -64,8 +65,11 @@ void detach_from(pid_t coordinator) {
 
 std::string describe_death(int status) {
   if (WIFEXITED(status)) return fmt::format("a worker failed with status {}", WEXITSTATUS(status));
-  return fmt::format("a worker was killed by {}{}", signal_name(WTERMSIG(status)),
-                     WTERMSIG(status) == SIGKILL ? ": the host may be out of memory" : "");
+  const int number = WTERMSIG(status);
+  const char* hint = number == SIGKILL   ? ": the host may be out of memory"
+                     : number == SIGXFSZ ? ": its shared memory counts against `ulimit -f`"
+                                         : "";
+  return fmt::format("a worker was killed by {}{}", signal_name(number), hint);
 }
 
 }  // namespace
@@ -95,6 +99,7 @@ WorkerProcess::WorkerProcess(const Job& job, Host& host, int attached_fd) : host
   }
   // The child does the same. Whichever is first, the group exists before `stop` can need it.
   setpgid(pid_, pid_);
+  suspend_with_us(pid_);
   Channel(fd()).send(job);
 }
 
@@ -103,6 +108,7 @@ WorkerProcess::~WorkerProcess() { stop(); }
 int WorkerProcess::stop() {
   if (pid_ == 0) return 0;
   const pid_t group = std::exchange(pid_, 0);
+  forget_suspending(group);
   kill(-group, SIGKILL);
   int first_status = 0;
   int status = 0;

@@ -79,12 +79,16 @@ class Coordinator {
   void start_workers() {
     const bool needs_first_timeline = !summary_.fails_without_faults.has_value();
     board_->timelines_left = budget_.timelines - (needs_first_timeline ? 1 : 0);
+    runner::RunnerOptions options{.coverage = true};
+    // The other half is for running guests and their translations.
+    options.snapshot_budget_bytes =
+        std::min(options.snapshot_budget_bytes, budget_.memory_bytes / budget_.workers / 2);
     for (u64 index = 0; index < std::min<u64>(budget_.workers, budget_.timelines); ++index) {
       const u32 number = index == 0 && needs_first_timeline ? 0 : state_.workers_started;
       ++state_.workers_started;
       const SearchTask task{{summary_.seed, number}, budget_.stop_on_failure, summary_.ignored};
-      const runner::Job job{
-          summary_.setup, {.coverage = true}, runner::Job::Kind::kSearch, codec::encode(task)};
+      const runner::Job job{summary_.setup, options, runner::Job::Kind::kSearch,
+                            codec::encode(task)};
       workers_.emplace_back(job, host_, board_.fd());
     }
   }

@@ -13,6 +13,7 @@ namespace norn::search {
 // How much to search this time. A resumed run does this much more.
 struct Budget {
   u32 workers = 1;
+  u64 memory_bytes = UINT64_MAX;  // For all workers together.
   Nanos duration = kNever;
   u64 timelines = INT64_MAX;
   bool stop_on_failure = false;

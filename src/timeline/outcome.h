@@ -19,6 +19,7 @@ struct Frame {
   std::string module;  // The file's path, or empty.
   u64 offset = 0;      // Within the file, or the address.
   std::string symbol;  // Empty if unknown.
+  std::string source;  // FILE:LINE, if the module has debug information.
 
   bool operator==(const Frame&) const = default;
 };

@@ -3,12 +3,15 @@
 import os
 import signal
 import socket
+from collections import namedtuple
 from pathlib import Path
 
 from harness import GUEST, NORN, NornTest, wait_until
 
 MET_LIMIT = 42
 KILLED = 128 + signal.SIGKILL
+
+Process = namedtuple("Process", "pid parent state")
 
 
 def live_processes_of_session(session):
@@ -19,7 +22,7 @@ def live_processes_of_session(session):
         except (OSError, ValueError):
             continue
         if int(its_session) == session and state != "Z":
-            found.append((int(stat.parent.name), int(parent)))
+            found.append(Process(int(stat.parent.name), int(parent), state))
     return found
 
 
@@ -95,6 +98,18 @@ class NothingOutlivesNorn(NornTest):
                     self.assertNotEqual(process.wait(), 0)
                     wait_until(lambda: not live_processes_of_session(process.pid))
 
+    def test_suspending_norn_suspends_its_workers(self):
+        process = self.start_busy("exec")
+
+        def states():
+            return {entry.state for entry in live_processes_of_session(process.pid)}
+
+        process.send_signal(signal.SIGTSTP)
+        wait_until(lambda: states() == {"T"})
+        process.send_signal(signal.SIGCONT)
+        wait_until(lambda: "T" not in states())
+        self.assertIsNone(process.poll())
+
     def test_after_a_command_that_leaves_children(self):
         process = self.start(NORN, "exec", "--", "sh", "-c", "sleep 1h & sleep 1",
                              start_new_session=True)
@@ -105,7 +120,7 @@ class NothingOutlivesNorn(NornTest):
         for command, status in [("exec", 125), ("test", 3)]:
             with self.subTest(command):
                 process = self.start_busy(command)
-                worker = next(pid for pid, parent in live_processes_of_session(process.pid)
+                worker = next(pid for pid, parent, _ in live_processes_of_session(process.pid)
                               if parent == process.pid)
                 os.kill(worker, signal.SIGKILL)
                 self.assertEqual(process.wait(), status)

@@ -51,6 +51,7 @@ class Results(NornTest):
         result, _ = self.search("--timelines", 3000, "--", GUEST, "abort", status=1)
         self.assertEqual((result.stdout.count("common_bug"), result.stdout.count("rare_bug")),
                          (1, 1))
+        self.assertRegex(result.stdout, r"rare_bug\(\) \(.*guest\.cpp:\d+\)")
 
     def test_stop_on_failure_stops_at_the_first(self):
         _, results = self.search("--stop-on-failure", "--", *FLAKY, status=1)

@@ -89,9 +89,9 @@ TEST(Describe, ThreadsInOnePlaceShareAnEntry) {
   EXPECT_EQ(indented(describe_failure(Property::kCommandsFinish, outcome), ""),
             "deadlock: no thread can ever wake at 0.500000s\n"
             "  pool (pid 1, thread 1 and 1 more): futex\n"
-            "    at work (/p+0x10)\n"
+            "    at work (p+0x10)\n"
             "  pool (pid 1, thread 2): read\n"
-            "    at work (/p+0x10)\n"
+            "    at work (p+0x10)\n"
             "this may be norn's fault, as it follows unsupported calls: bpf (2 times)\n");
 }
 
