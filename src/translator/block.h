@@ -119,6 +119,7 @@ struct Entry {
 // Translations that come and go together, and so may be linked to each other.
 struct Unit {
   std::array<FlatMap<Entry*, 7>, kFlavours> entries;
+  FlatMap<const u8*> headers;  // Of a file: all that any space has needed, by key.
 
   Entry* find(Flavour flavour, u64 pc) const { return entries[static_cast<u8>(flavour)].get(pc); }
   Entry* find_live(Flavour flavour, u64 pc) const;

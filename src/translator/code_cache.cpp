@@ -69,6 +69,8 @@ void CodeCache::link(Edge& edge, const Entry& target) {
 void CodeCache::make_unreachable(Block& block) {
   block.unlink_incoming();
   if (block.header == nullptr) return;
+  FlatMap<const u8*>& headers = block.unit->headers;
+  if (headers.get(block.target_key()) == block.header) headers.set(block.target_key(), nullptr);
   for (Space* space : spaces_) space->forget_target(block);
 }
 

@@ -29,6 +29,8 @@ class FlatMap : Pinned {
     slot = {key, value};
   }
 
+  // At least as many as are present.
+  u64 size_bound() const { return used_; }
   void clear() { reset(kMinSlots); }
 
   template <class Visitor>

@@ -21,6 +21,10 @@ constexpr u64 kHotWriteGapInstructions = 200'000;
 constexpr u64 kHotInstructions = 20'000'000;
 constexpr u32 kHotDoublingsMax = 6;
 
+// Leaving for the dispatcher costs about as much as entering this many targets in the table. Once a
+// space has lost what it would cost to enter all that other spaces have needed, it does that.
+constexpr u64 kTargetsPerMiss = 32;
+
 Location location_in(const CodeRegion& region, u64 address) {
   if (region.kind != RegionKind::kFile) return {kNoContent, address};
   return {region.content, region.offset + address - region.range.start};
@@ -33,7 +37,11 @@ Space::Space(CodeCache& cache, CodeSource& source)
   cache_.add_space(*this);
 }
 
-Space::~Space() { cache_.remove_space(*this); }
+Space::~Space() {
+  // So that nothing looks for their unit.
+  for (auto& [address, page] : pages_) retire_blocks(page);
+  cache_.remove_space(*this);
+}
 
 void Space::invalidate(Range range) {
   const HeapScope heap(Heap::kCache);
@@ -123,9 +131,22 @@ void Space::promote(Block& head, const Block& previous) {
 void Space::publish(const Entry& entry) {
   const Block& block = *entry.block;
   if (block.header == nullptr) cache_.add_header(entry);
-  if (targets_.find(block.target_key()) == block.header) return;
-  targets_.add(block.target_key(), block.header);
-  if (block.unit != &own_) binding_at(block.start)->targets.push_back(block.target_key());
+  if (block.unit == &own_) return targets_.add(block.target_key(), block.header);
+
+  Binding& binding = *binding_at(block.start);
+  const auto add = [&](u64 key, const u8* header) {
+    if (targets_.find(key) == header) return;
+    targets_.add(key, header);
+    binding.targets.push_back(key);
+  };
+  FlatMap<const u8*>& known = binding.unit->headers;
+  const bool is_news = known.get(block.target_key()) != block.header;
+  if (is_news) known.set(block.target_key(), block.header);
+  add(block.target_key(), block.header);
+  if (!is_news && ++binding.avoidable_misses * kTargetsPerMiss >= known.size_bound()) {
+    binding.avoidable_misses = 0;
+    known.for_each(add);
+  }
 }
 
 size_t Space::fetch(u64 pc, std::span<u8> out) {

@@ -48,6 +48,7 @@ class Space final : public SpaceCode, Pinned {
     CodeRegion region;
     Unit* unit;
     std::vector<u64> targets;  // Its keys in `targets_`.
+    u64 avoidable_misses = 0;
   };
 
   // A page that this space's own translations were made from.
