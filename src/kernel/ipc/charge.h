@@ -13,7 +13,7 @@ class Kernel;
 // and leaves their total to the size of memory; ours has to fit a heap that is snapshotted.
 class Charge {
  public:
-  // Room for a hundred stalled loopback connections, or for 200,000 idle sockets.
+  // Room for 4,000 full pipes, or for 200,000 idle sockets.
   static constexpr u64 kTotalBytesMax = 256 * kMiB;
 
   explicit Charge(Kernel& kernel);

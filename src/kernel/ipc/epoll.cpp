@@ -58,7 +58,7 @@ void Epoll::erase(Watch& watch) {
 }
 
 Status Epoll::charge_for(size_t watches, size_t fds) {
-  return charge_.resize(watches * sizeof(Watch) + fds * sizeof(Watch*), ENOSPC);
+  return charge_.resize(sizeof(Epoll) + watches * sizeof(Watch) + fds * sizeof(Watch*), ENOSPC);
 }
 
 Result<Epoll::Watch*> Epoll::find(Fd fd, const File& file) const {

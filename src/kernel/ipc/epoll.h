@@ -14,7 +14,8 @@ namespace norn::kernel {
 // wait asks those files alone what holds now.
 class Epoll final : public File {
  public:
-  explicit Epoll(Kernel& kernel) : File(O_RDWR), charge_(kernel) {}
+  // `charge` is for the instance itself.
+  explicit Epoll(Charge charge) : File(O_RDWR), charge_(std::move(charge)) {}
   ~Epoll() override;
 
   Status add(Task& task, Fd fd, File& file, epoll_event request);

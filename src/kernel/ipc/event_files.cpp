@@ -100,8 +100,8 @@ u32 CounterFile::ready(Task& /*task*/) {
   return (count_ > 0 ? POLLIN : 0) | (count_ < kCountMax ? POLLOUT : 0);
 }
 
-TimerFile::TimerFile(int flags, Clock& clock, Nanos offset)
-    : File(flags), clock_(clock), offset_(offset), timer_(clock, [this] {
+TimerFile::TimerFile(Charge charge, int flags, Clock& clock, Nanos offset)
+    : EventFile(std::move(charge), flags), clock_(clock), offset_(offset), timer_(clock, [this] {
         ++expiries_;
         next_expiry_ = interval_ > 0 ? saturating_add(next_expiry_, interval_) : kNever;
         waiters_.notify(POLLIN);

@@ -2,16 +2,28 @@
 
 #include "kernel/abi/signal.h"
 #include "kernel/fs/file.h"
+#include "kernel/ipc/charge.h"
 #include "kernel/time/clock.h"
 
 // The descriptors that exist to be waited for.
 namespace norn::kernel {
 
-// eventfd(2).
-class CounterFile final : public File {
+class EventFile : public File {
  public:
-  CounterFile(int flags, u64 count, bool is_semaphore)
-      : File(flags), count_(count), is_semaphore_(is_semaphore) {}
+  // About the size of the largest kind.
+  static constexpr u64 kBytes = 320;
+
+  EventFile(Charge charge, int flags) : File(flags), charge_(std::move(charge)) {}
+
+ private:
+  Charge charge_;
+};
+
+// eventfd(2).
+class CounterFile final : public EventFile {
+ public:
+  CounterFile(Charge charge, int flags, u64 count, bool is_semaphore)
+      : EventFile(std::move(charge), flags), count_(count), is_semaphore_(is_semaphore) {}
 
   Result<size_t> read(Task& task, IoBuffer& out, const IoOptions& options) override;
   Result<size_t> write(Task& task, IoBuffer& in, const IoOptions& options) override;
@@ -29,10 +41,10 @@ class CounterFile final : public File {
 
 // timerfd_create(2). A periodic timer fires once and works out the later expiries when it is
 // read, so one that nobody reads costs nothing and does not hide a deadlock.
-class TimerFile final : public File {
+class TimerFile final : public EventFile {
  public:
   // `offset` is that of its clock, as Clock::offset_of gives it.
-  TimerFile(int flags, Clock& clock, Nanos offset);
+  TimerFile(Charge charge, int flags, Clock& clock, Nanos offset);
 
   itimerspec setting();
   Status set(const itimerspec& setting, bool absolute);
@@ -55,9 +67,9 @@ class TimerFile final : public File {
 };
 
 // signalfd(2). It shows the signals of whichever thread uses it.
-class SignalFile final : public File {
+class SignalFile final : public EventFile {
  public:
-  using File::File;
+  using EventFile::EventFile;
 
   void set_mask(SignalSet mask) { mask_ = mask & ~kUnblockable; }
 

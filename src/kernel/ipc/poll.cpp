@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernel/fs/fd_table.h"
+#include "kernel/ipc/charge.h"
 #include "kernel/ipc/events.h"
 #include "kernel/signal/send.h"
 #include "kernel/task/task.h"
@@ -52,6 +53,8 @@ Result<int> poll_files(Task& task, std::span<pollfd> entries, Nanos deadline, u3
   if (deadline <= task.clock().now() && (pending_signals(task) & ~task.signals.blocked) == 0) {
     return 0;
   }
+  const Charge charge = TRY(Charge::take(
+      task.kernel(), entries.size() * (sizeof(pollfd) + sizeof(Subscription)), ENOMEM));
   const std::vector<Subscription> subscriptions = subscribe(task, entries);
   for (;;) {
     const Status slept = task.sleep(deadline);

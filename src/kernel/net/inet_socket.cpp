@@ -39,7 +39,7 @@ Status InetSocket::bind(Task& /*task*/, const SocketAddress& address) {
       !flag(SOL_IP, IP_FREEBIND) && !flag(SOL_IPV6, IPV6_FREEBIND)) {
     return Errno{EADDRNOTAVAIL};
   }
-  if (claim_.held() || is_connected()) return Errno{EINVAL};
+  if (claim_.held() || claim_.remote.port != 0) return Errno{EINVAL};
 
   claim_.local = wanted;
   const bool defers_port = wanted.port == 0 && flag(SOL_IP, IP_BIND_ADDRESS_NO_PORT);

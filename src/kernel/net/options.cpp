@@ -86,6 +86,7 @@ constexpr IntegerOption kIntegerOptions[] = {
     {SOL_TCP, TCP_CORK},
     {SOL_TCP, TCP_QUICKACK, 1},
     {SOL_TCP, TCP_THIN_LINEAR_TIMEOUTS, 0, 0, 1},
+    {SOL_TCP, TCP_INQ, 0, 0, 1},
     {SOL_TCP, TCP_MAXSEG, 536, 0, 32'767},
     {SOL_TCP, TCP_KEEPIDLE, 7200, 1, 32'767},
     {SOL_TCP, TCP_KEEPINTVL, 75, 1, 32'767},
@@ -160,6 +161,11 @@ std::string format_timeout(Nanos timeout) {
 int SocketOptions::value(int level, int name) const {
   if (const Setting* setting = find_option(settings_, level, name)) return setting->value;
   return find_option(kIntegerOptions, level, name)->initial;
+}
+
+bool SocketOptions::is_on(int level, int name) const {
+  const Setting* setting = find_option(settings_, level, name);
+  return setting != nullptr && setting->value != 0;
 }
 
 Status SocketOptions::set_integer(Task& task, SocketKind kind, int level, int name,

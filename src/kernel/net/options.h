@@ -27,6 +27,8 @@ class SocketOptions {
   Result<std::string> get(Task& task, SocketKind kind, int level, int name) const;
   // For the many options that are a plain integer.
   int value(int level, int name) const;
+  // Quicker, for a flag that starts off.
+  bool is_on(int level, int name) const;
 
   // These are apart from the rest because every send or receive reads them.
   int send_buffer = kDefaultBufferBytes;

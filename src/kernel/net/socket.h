@@ -94,7 +94,7 @@ class Socket : public File {
   bool has_error() const { return error_ != Errno{}; }
   Status take_error() { return std::exchange(error_, Errno{}); }
   bool is_shut(u8 directions) const { return (shut_ & directions) == directions; }
-  bool flag(int level, int name) const { return options_.value(level, name) != 0; }
+  bool flag(int level, int name) const { return options_.is_on(level, name); }
   // The poll events that follow from the error and the shutdown state.
   u32 common_events() const;
   SocketSummary common_summary(int state) const;

@@ -1,6 +1,8 @@
 // The part of TcpSocket that moves bytes.
 
 #include "kernel/fs/async_owner.h"
+#include "kernel/kernel.h"
+#include "kernel/net/bytes.h"
 #include "kernel/net/tcp_socket.h"
 #include "kernel/signal/send.h"
 
@@ -10,14 +12,24 @@ namespace {
 // Half the largest buffer in net.ipv4.tcp_rmem, to which Linux limits SO_RCVLOWAT.
 constexpr int kLowWaterBytesMax = 3 * kMiB;
 
+// When buffers take much of memory, Linux shrinks them. Writers then block sooner, and do not fail.
+constexpr u64 kPressureBytes = Charge::kTotalBytesMax / 4;
+constexpr int kBufferBytesUnderPressure = 4 * kKiB;
+
+int moderate(const Kernel& kernel, int buffer_bytes) {
+  return kernel.charged_bytes < kPressureBytes ? buffer_bytes
+                                               : std::min(buffer_bytes, kBufferBytesUnderPressure);
+}
+
 }  // namespace
 
 size_t TcpSocket::receive_capacity() const {
-  return std::max(options_.receive_buffer, std::min(options_.receive_low_water, kLowWaterBytesMax));
+  return std::max(moderate(net_->kernel, options_.receive_buffer),
+                  std::min(options_.receive_low_water, kLowWaterBytesMax));
 }
 
 size_t TcpSocket::send_room() const {
-  const size_t capacity = options_.send_buffer;
+  const size_t capacity = moderate(net_->kernel, options_.send_buffer);
   return capacity - std::min(capacity, connection_ ? connection_->unacknowledged_bytes() : 0);
 }
 
@@ -183,6 +195,11 @@ Result<size_t> TcpSocket::receive_message(Task& task, Incoming& message) {
     if (!copied.ok()) return done > 0 ? done : copied;
     done += copied.value();
   } while (message.data.remaining() > 0);
+  if (flag(SOL_TCP, TCP_INQ)) {
+    // gRPC reads again only if this is not zero, so the end of the stream counts as a byte.
+    const size_t left = std::max<size_t>(queued_bytes(), is_shut(kReceiving) ? 1 : 0);
+    message.control.push_back({SOL_TCP, TCP_CM_INQ, to_bytes(static_cast<int>(left))});
+  }
   return done;
 }
 

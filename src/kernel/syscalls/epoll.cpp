@@ -13,7 +13,8 @@ namespace {
 
 Result<Fd> sys_epoll_create1(Task& task, int flags) {
   if ((flags & ~EPOLL_CLOEXEC) != 0) return Errno{EINVAL};
-  return task.files().add(task, std::make_shared<Epoll>(task.kernel()), flags != 0);
+  Charge charge = TRY(Charge::take(task.kernel(), sizeof(Epoll), ENFILE));
+  return task.files().add(task, std::make_shared<Epoll>(std::move(charge)), flags != 0);
 }
 
 Result<Fd> sys_epoll_create(Task& task, int size) {

@@ -15,7 +15,8 @@ constexpr int kCommonFlags = O_CLOEXEC | O_NONBLOCK;
 template <class T, class... Arguments>
 Result<Fd> create(Task& task, int flags, Arguments&&... arguments) {
   auto file =
-      std::make_shared<T>(O_RDWR | (flags & O_NONBLOCK), std::forward<Arguments>(arguments)...);
+      std::make_shared<T>(TRY(Charge::take(task.kernel(), EventFile::kBytes, ENFILE)),
+                          O_RDWR | (flags & O_NONBLOCK), std::forward<Arguments>(arguments)...);
   return task.files().add(task, std::move(file), (flags & O_CLOEXEC) != 0);
 }
 

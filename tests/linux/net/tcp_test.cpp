@@ -2,6 +2,7 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
+#include <random>
 #include <thread>
 
 #include "net/sockets.h"
@@ -210,6 +211,38 @@ TEST(Tcp, HonoursReceiveFlags) {
   set_option(pair.reader, SOL_SOCKET, SO_RCVTIMEO, timeval{0, 4000});
   EXPECT_EQ(receive(pair.reader), "i");
   EXPECT_EQ(receive(pair.reader), error_text(EAGAIN));
+}
+
+TEST(Tcp, TellsHowMuchIsLeftIfAsked) {
+  const Pair pair = make_connection();
+  set_option(pair.reader, SOL_TCP, TCP_INQ);
+  put(pair.writer, "abcdef");
+  shutdown(pair.writer, SHUT_WR);
+  await(pair.reader, POLLRDHUP);
+  for (const auto& [text, least] : {std::pair{"abcd", 2}, {"ef", 1}}) {
+    Message message("....", 100);
+    EXPECT_EQ(message.receive(pair.reader), text);
+    EXPECT_GE(message.attached<int>(SOL_TCP, TCP_CM_INQ), least);
+  }
+}
+
+TEST(Streams, KeepEveryByteInOrderUnderRandomSizes) {
+  const std::string text = pattern(3'000'000);
+  std::mt19937 random(1);
+  const auto any_size = [&] { return 1 + random() % (1U << random() % 18); };
+  for (const Pair& pair : {make_connection(), make_socket_pair(), make_pipe()}) {
+    fcntl(pair.writer, F_SETFL, O_NONBLOCK);
+    size_t sent = 0;
+    for (size_t received = 0; received < text.size();) {
+      if (sent < text.size() && (sent == received || random() % 2 == 0)) {
+        sent += std::max(put(pair.writer, text.substr(sent, any_size())), 0L);
+        continue;
+      }
+      const std::string piece = get(pair.reader, any_size());
+      ASSERT_EQ(text.compare(received, piece.size(), piece), 0) << received;
+      received += piece.size();
+    }
+  }
 }
 
 TEST(Tcp, DeliversUrgentData) {
