@@ -76,6 +76,6 @@ if ((EUID == 0)); then
 fi
 folder=$PWD
 data=$(mktemp -d)
-trap 'jobs -p | xargs -r kill; wait; rm -r "$data"' EXIT
+trap 'kill $!; wait; rm -r "$data"' EXIT
 cd "$data"
 "run_$1"

@@ -56,8 +56,8 @@ bool needs_emulation(const ZydisDecodedInstruction& info) {
     case ZYDIS_MNEMONIC_VRSQRTPS:
     case ZYDIS_MNEMONIC_VRSQRTSS:
       return true;
-    case ZYDIS_MNEMONIC_MOV:  // To a segment register.
-      return info.opcode == 0x8e;
+    case ZYDIS_MNEMONIC_MOV:  // To a segment register, or to or from a control or debug register.
+      return info.opcode == 0x8e || info.opcode_map == ZYDIS_OPCODE_MAP_0F;
     case ZYDIS_MNEMONIC_POP:  // Into FS or GS.
       return info.opcode_map == ZYDIS_OPCODE_MAP_0F;
     default:

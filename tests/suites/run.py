@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from suites import ENVIRONMENT, SUITES
@@ -28,20 +29,20 @@ def run(command, log, seconds):
     return result.returncode, result.stdout
 
 
-def judge(suite, unit, folder, seconds):
+def judge(suite, folder, seconds, unit):
     """Returns how many cases pass under norn, and the names of those that pass only natively."""
     stem = folder / unit.replace("/", "_")
     suite.prepare(unit, folder)
-    status, output = run([BUILD / "bin/norn", "exec", "--", "sh", "-c", suite.script(unit, folder, [])],
-                         Path(f"{stem}.norn.log"), seconds)
+    command = [BUILD / "bin/norn", "exec", "--", "sh", "-c", suite.script(unit, folder, [])]
+    status, output = run(command, Path(f"{stem}.norn.log"), seconds)
     verdicts = suite.read(unit, status, output)
     others = [case for case, verdict in verdicts.items() if verdict != "pass"]
     failed = []
     if status != 0 or others or not verdicts:
         # After a failure some cases may never have started, so then all are run.
         script = suite.script(unit, folder, others if status == 0 else [])
-        native = suite.read(unit, *run([*ISOLATED, "sh", "-c", f"ip link set lo up; {script}"],
-                                       Path(f"{stem}.native.log"), seconds))
+        command = [*ISOLATED, "sh", "-c", f"{suite.NATIVE_SETUP} || exit; {script}"]
+        native = suite.read(unit, *run(command, Path(f"{stem}.native.log"), seconds))
         failed = [case for case, verdict in native.items()
                   if verdict == "pass" and verdicts.get(case) != "pass"]
     result = {"passed": len(verdicts) - len(others), "failed": failed}
@@ -65,7 +66,7 @@ def main():
         folder.mkdir(parents=True, exist_ok=True)
         units = [unit for unit in suite.units() if re.search(arguments.only, unit)]
         with ThreadPoolExecutor(arguments.jobs) as pool:
-            results = list(pool.map(lambda unit: judge(suite, unit, folder, arguments.seconds), units))
+            results = list(pool.map(partial(judge, suite, folder, arguments.seconds), units))
         passed = sum(result["passed"] for result in results)
         total = passed + sum(len(result["failed"]) for result in results)
         print(f"{name}: {passed} of {total} cases pass ({passed / max(total, 1):.2%})")

@@ -17,6 +17,8 @@ def output_of(*command, **options):
 
 
 class Suite:
+    NATIVE_SETUP = "ip link set lo up"
+
     def prepare(self, unit, folder):
         """Builds what the unit needs."""
 
@@ -75,6 +77,9 @@ class Go(Suite):
 
 
 class StressNg(Suite):
+    # So that no stressor can fill the disk or the process table.
+    NATIVE_SETUP = ("ip link set lo up && mount -t tmpfs -o size=2g none /tmp"
+                    " && prlimit --pid $$ --nproc=2000")
     NOT_IMPLEMENTED_OR_NO_RESOURCE = (3, 4)
 
     def units(self):

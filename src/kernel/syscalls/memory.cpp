@@ -347,6 +347,8 @@ constexpr std::array kCalls{
     row<sys_no_numa>(SYS_get_mempolicy, kNoNuma),
     row<sys_no_numa>(SYS_set_mempolicy, kNoNuma),
     row<sys_no_numa>(SYS_mbind, kNoNuma),
+    row<sys_no_numa>(SYS_move_pages, kNoNuma),
+    row<sys_no_numa>(SYS_migrate_pages, kNoNuma),
     row<sys_process_vm<false>>(SYS_process_vm_readv),
     row<sys_process_vm<true>>(SYS_process_vm_writev),
 };

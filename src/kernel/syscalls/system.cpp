@@ -6,6 +6,7 @@
 #include "kernel/fs/io_buffer.h"
 #include "kernel/kernel.h"
 #include "kernel/mm/out_of_memory.h"
+#include "kernel/syscalls/dispatch.h"
 #include "kernel/syscalls/families.h"
 #include "kernel/task/container.h"
 #include "kernel/task/task.h"
@@ -91,7 +92,28 @@ Result<u32> sys_personality(Task& task, u32 wanted) {
   return wanted == ~u32{0} ? personality : std::exchange(personality, wanted);
 }
 
+// Linux refuses these to whoever lacks the capability. For whoever has it, the refusal is a gap.
+template <int Capability>
+Status sys_administer(Task& task) {
+  if (!task.credentials.can(Capability)) return Errno{EPERM};
+  return task.unsupported(syscall_name(task.current_call), EPERM);
+}
+
+constexpr const char* kRefused = "Always EPERM";
 constexpr std::array kCalls{
+    row<sys_administer<CAP_SYS_BOOT>>(SYS_reboot, kRefused),
+    row<sys_administer<CAP_SYS_BOOT>>(SYS_kexec_load, kRefused),
+    row<sys_administer<CAP_SYS_BOOT>>(SYS_kexec_file_load, kRefused),
+    row<sys_administer<CAP_SYS_MODULE>>(SYS_init_module, kRefused),
+    row<sys_administer<CAP_SYS_MODULE>>(SYS_finit_module, kRefused),
+    row<sys_administer<CAP_SYS_MODULE>>(SYS_delete_module, kRefused),
+    row<sys_administer<CAP_SYS_ADMIN>>(SYS_swapon, kRefused),
+    row<sys_administer<CAP_SYS_ADMIN>>(SYS_swapoff, kRefused),
+    row<sys_administer<CAP_SYS_RAWIO>>(SYS_iopl, kRefused),
+    row<sys_administer<CAP_SYS_RAWIO>>(SYS_ioperm, kRefused),
+    row<sys_administer<CAP_SYS_PACCT>>(SYS_acct, kRefused),
+    row<sys_administer<CAP_SYS_TTY_CONFIG>>(SYS_vhangup, kRefused),
+    row<sys_administer<CAP_SYSLOG>>(SYS_syslog, kRefused),
     row<sys_uname>(SYS_uname),
     row<sys_set_name<&Container::hostname>>(SYS_sethostname),
     row<sys_set_name<&Container::domain_name>>(SYS_setdomainname),

@@ -130,6 +130,8 @@ TEST(Faults, LeaveTheStateFromBeforeTheInstruction) {
       {"sha1msg1", "", "0f38c9c0", kInvalidOpcode},
       {"too long", "", "666666666666666666666666666666 90", kGeneralProtection},
       {"hlt", "", "f4", kGeneralProtection},
+      {"mov from cr0", "", "0f 20 c0", kGeneralProtection},
+      {"mov to dr0", "", "0f 23 c0", kGeneralProtection},
       {"in", "", "ec", kGeneralProtection},
       {"rdpmc", "", "0f33", kGeneralProtection},
       {"sgdt", "", "0f0103", kGeneralProtection},
