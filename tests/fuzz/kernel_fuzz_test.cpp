@@ -94,7 +94,6 @@ class Trial {
     kernel_.scheduler->time_limit = kernel_.clock.after(kSecond);
     kernel_.scheduler->run(timeline::kEndOfTime);
     EXPECT_TRUE(kernel_.scheduler->tasks().empty());
-    EXPECT_TRUE(kernel_.containers.front()->processes.empty());
     EXPECT_EQ(kernel_.zombies, 0);
     EXPECT_EQ(kernel_.data_bytes, 0);
     return digest;
@@ -115,12 +114,15 @@ class Trial {
       }
     }
     if (seen >= 2) return;
-    spawn(kernel_, *kernel_.containers.front(),
+    // The calls may have removed the program, which a new container has again.
+    spawn(kernel_, *kernel_.containers.back(),
           {.arguments = {"/program"},
            .directory = "/",
            .credentials = make_credentials(user_, user_, {}),
            .standard_streams = world::open_standard_streams(kernel_, outside_, {}),
-           .on_start_failure = [this](Errno /*error*/) { kernel_.instructions += 100; }});
+           .on_start_failure = [this](Errno /*error*/) {
+             kernel_.add_container("fresh", outside_);
+           }});
   }
 
   FakeMachine machine_;

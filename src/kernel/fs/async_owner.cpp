@@ -20,7 +20,7 @@ void AsyncOwner::enable(Task& task, File& file, Fd fd, bool on) {
   if (on) file.waiters()->add(self);
 }
 
-Status AsyncOwner::set_owner(f_owner_ex wanted) {
+Status AsyncOwner::set_owner(Owner wanted) {
   if (wanted.type != F_OWNER_TID && wanted.type != F_OWNER_PID && wanted.type != F_OWNER_PGRP) {
     return Errno{EINVAL};
   }

@@ -77,7 +77,7 @@ Result<long> Socket::ioctl(Task& task, u32 request, u64 argument) {
     if (id == INT32_MIN) return Errno{EINVAL};
     TRY(AsyncOwner::of(task, *this).set_owner({id < 0 ? F_OWNER_PGRP : F_OWNER_PID, std::abs(id)}));
   } else if (request == FIOGETOWN || request == SIOCGPGRP) {
-    const f_owner_ex owner = AsyncOwner::of(task, *this).owner;
+    const AsyncOwner::Owner owner = AsyncOwner::of(task, *this).owner;
     TRY(task.memory().store(number, owner.type == F_OWNER_PGRP ? -owner.pid : owner.pid));
   } else {
     TRY(interface_ioctl(task, *net_, request, argument));

@@ -135,10 +135,10 @@ Result<long> control_owner(Task& task, AsyncOwner& async, int command, u64 argum
       TRY(async.set_owner({value < 0 ? F_OWNER_PGRP : F_OWNER_PID, std::abs(value)}));
       return 0;
     case F_GETOWN_EX:
-      TRY(task.memory().store(GuestPtr<f_owner_ex>{argument}, async.owner));
+      TRY(task.memory().store(GuestPtr<AsyncOwner::Owner>{argument}, async.owner));
       return 0;
     case F_SETOWN_EX:
-      TRY(async.set_owner(TRY(task.memory().load(GuestPtr<f_owner_ex>{argument}))));
+      TRY(async.set_owner(TRY(task.memory().load(GuestPtr<AsyncOwner::Owner>{argument}))));
       return 0;
     case F_GETSIG:
       return async.signal;
