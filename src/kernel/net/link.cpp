@@ -19,11 +19,16 @@ void carry(TcpConnection& sender, const Segment& segment) {
 }
 
 void carry(NetNamespace& net, const UdpPacket& packet) {
-  if (Socket* receiver = net.udp_ports.find_receiver(packet.destination, packet.source)) {
+  const IpAddress& to = packet.destination.address;
+  if (to.is_multicast() || net.is_broadcast(to)) {
+    for (Socket* socket : net.udp_ports.find_all_receivers(packet.destination, packet.source)) {
+      auto* receiver = static_cast<UdpSocket*>(socket);
+      if (!to.is_multicast() || receiver->hears(to)) receiver->deliver(packet);
+    }
+  } else if (Socket* receiver = net.udp_ports.find_receiver(packet.destination, packet.source)) {
     static_cast<UdpSocket*>(receiver)->deliver(packet);
-  } else if (!net.is_broadcast(packet.destination.address)) {
-    Socket* sender = net.udp_ports.find_receiver(packet.source, packet.destination);
-    if (sender != nullptr) static_cast<UdpSocket*>(sender)->report_refusal(packet);
+  } else if (Socket* sender = net.udp_ports.find_receiver(packet.source, packet.destination)) {
+    static_cast<UdpSocket*>(sender)->report_refusal(packet);
   }
 }
 

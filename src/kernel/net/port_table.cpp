@@ -1,7 +1,6 @@
 #include "kernel/net/port_table.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "base/hash.h"
 
@@ -102,6 +101,15 @@ Socket* PortTable::find_receiver(const Endpoint& local, const Endpoint& remote) 
   if (!best.back()->reuse_port) return best.back()->receiver_;
   const u64 flow = hash64(remote.address.bytes.data(), remote.address.bytes.size(), remote.port);
   return best[flow % best.size()]->receiver_;
+}
+
+std::vector<Socket*> PortTable::find_all_receivers(const Endpoint& local,
+                                                   const Endpoint& remote) const {
+  std::vector<Socket*> all;
+  for (auto [entry, last] = receivers_.equal_range(local.port); entry != last; ++entry) {
+    if (match_quality(*entry->second, local, remote) > 0) all.push_back(entry->second->receiver_);
+  }
+  return all;
 }
 
 bool PortTable::has_connection(const Endpoint& local, const Endpoint& remote) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "kernel/abi/types.h"
 #include "kernel/net/address.h"
@@ -54,6 +55,8 @@ class PortTable : Pinned {
 
   // The socket that gets what `remote` sends to `local`, or null.
   Socket* find_receiver(const Endpoint& local, const Endpoint& remote) const;
+  // Every socket that could: for broadcasts.
+  std::vector<Socket*> find_all_receivers(const Endpoint& local, const Endpoint& remote) const;
   bool has_connection(const Endpoint& local, const Endpoint& remote) const;
 
  private:

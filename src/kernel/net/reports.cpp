@@ -161,7 +161,7 @@ std::string describe_network(const NetNamespace& net, std::string_view report) {
   if (report == "arp") {
     return "IP address       HW type     Flags       HW address            Mask     Device\n";
   }
-  // No interface has joined a multicast group.
+  // Multicast groups are not listed.
   return report == "igmp" ? "Idx\tDevice    : Count Querier\tGroup    Users Timer\tReporter\n" : "";
 }
 

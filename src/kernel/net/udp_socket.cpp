@@ -41,11 +41,37 @@ Result<Endpoint> UdpSocket::parse_destination(const SocketAddress& address) cons
 }
 
 Result<InetSocket::Flow> UdpSocket::permitted_flow_to(Endpoint destination) const {
-  const Flow flow = TRY(flow_to(destination));
-  if (net_->is_broadcast(flow.remote.address) && !flag(SOL_SOCKET, SO_BROADCAST)) {
-    return Errno{EACCES};
+  const IpAddress& to = destination.address;
+  const IpAddress& local = claim_.local.address;
+  if (to.is_multicast()) {
+    return Flow{{TRY(multicast_.source_for(*net_, to, local)), claim_.local.port}, destination};
   }
+  // No route leads to 255.255.255.255, but the socket's own address tells the interface.
+  const bool is_limited =
+      to == IpAddress::v4(INADDR_BROADCAST) && local.is_v4() && net_->is_local(local);
+  const Flow flow = is_limited ? Flow{claim_.local, destination} : TRY(flow_to(destination));
+  if (net_->is_broadcast(to) && !flag(SOL_SOCKET, SO_BROADCAST)) return Errno{EACCES};
   return flow;
+}
+
+Result<std::string> UdpSocket::get_option(Task& task, int level, int name) {
+  if (auto value = multicast_.get(level, name); value && has_level(level)) return *value;
+  return InetSocket::get_option(task, level, name);
+}
+
+Status UdpSocket::set_option(Task& task, int level, int name, std::string_view value) {
+  if (!has_level(level)) return Errno{ENOPROTOOPT};
+  if (const std::optional<Status> done = multicast_.set(*net_, level, name, value)) return *done;
+  return InetSocket::set_option(task, level, name, value);
+}
+
+bool UdpSocket::hears(const IpAddress& group) const {
+  if (multicast_.has_joined(group)) return true;
+  return options_.value(SOL_IP, IP_MULTICAST_ALL) != 0 &&
+         std::ranges::any_of(net_->sockets, [&](Socket* socket) {
+           const auto* other = socket->as<UdpSocket>();
+           return other != nullptr && other->multicast_.has_joined(group);
+         });
 }
 
 Status UdpSocket::connect(Task& /*task*/, const SocketAddress& address) {
@@ -115,6 +141,8 @@ Result<UdpPacket> UdpSocket::address_packet(Task& task, const Outgoing& message)
       flow.local, flow.remote,
       is_v4 ? options_.value(SOL_IP, IP_TTL) : options_.value(SOL_IPV6, IPV6_UNICAST_HOPS),
       is_v4 ? options_.value(SOL_IP, IP_TOS) : options_.value(SOL_IPV6, IPV6_TCLASS)};
+  if (flow.remote.address.is_multicast())
+    packet.hop_limit = options_.value(SOL_IP, IP_MULTICAST_TTL);
   for (const ControlMessage& control : message.control) TRY(apply_control(task, control, packet));
   return packet;
 }

@@ -124,7 +124,7 @@ constexpr Syscall kCalls[] = {
     row<sys_getsockname>(SYS_getsockname),
     row<sys_getpeername>(SYS_getpeername),
     row<sys_shutdown>(SYS_shutdown),
-    row<sys_setsockopt>(SYS_setsockopt, "No multicast groups or filters; close never lingers"),
+    row<sys_setsockopt>(SYS_setsockopt, "No filters; close never lingers"),
     row<sys_getsockopt>(SYS_getsockopt),
 };
 

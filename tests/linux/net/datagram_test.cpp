@@ -131,6 +131,43 @@ TEST(Udp, RaisesAWritableEdgeAfterEachSend) {
   EXPECT_EQ(epoll_wait(epoll, &event, 1, kPatienceMs), 1);
 }
 
+// Bound to `address`, which other such sockets may share.
+Fd make_sharing_socket(const Address& address) {
+  Fd fd(socket(AF_INET, SOCK_DGRAM, 0));
+  set_option(fd, SOL_SOCKET, SO_REUSEADDR);
+  EXPECT_EQ(bind_to(fd, address), 0);
+  return fd;
+}
+
+TEST(Udp, BroadcastsToEveryListenerIfAllowed) {
+  const Fd first = make_sharing_socket(Address::of("127.255.255.255"));
+  const Fd second = make_sharing_socket(name_of(first));
+  const Fd sender = bound_socket(SOCK_DGRAM);
+  EXPECT_EQ(send_to(sender, "all", name_of(first)), -EACCES);
+  set_option(sender, SOL_SOCKET, SO_BROADCAST);
+  EXPECT_EQ(send_to(sender, "all", name_of(first)), 3);
+  EXPECT_EQ(receive(first), "all");
+  EXPECT_EQ(receive(second), "all");
+}
+
+// The group is joined and reached on loopback alone.
+TEST(Udp, MulticastsWhileSomeoneHasJoined) {
+  const Fd member = make_sharing_socket(Address::of("239.255.77.77"));
+  const Fd bystander = make_sharing_socket(name_of(member));
+  const ip_mreq group{{inet_addr("239.255.77.77")}, {htonl(INADDR_LOOPBACK)}};
+  const Fd sender = bound_socket(SOCK_DGRAM);
+  ASSERT_EQ(set_option(sender, SOL_IP, IP_MULTICAST_IF, group.imr_interface), 0);
+  EXPECT_EQ(set_option(member, SOL_IP, IP_DROP_MEMBERSHIP, group), -EADDRNOTAVAIL);
+  EXPECT_EQ(set_option(member, SOL_IP, IP_ADD_MEMBERSHIP, group), 0);
+  EXPECT_EQ(set_option(member, SOL_IP, IP_ADD_MEMBERSHIP, group), -EADDRINUSE);
+  EXPECT_EQ(send_to(sender, "group", name_of(member)), 5);
+  EXPECT_EQ(receive(member), "group");
+  EXPECT_EQ(receive(bystander), "group");
+  EXPECT_EQ(set_option(member, SOL_IP, IP_DROP_MEMBERSHIP, group), 0);
+  EXPECT_EQ(send_to(sender, "nobody", name_of(member)), 6);
+  EXPECT_EQ(events_of(member), POLLOUT);
+}
+
 TEST(Udp, SendsAndReceivesInBatches) {
   const Fd fd = make_deaf_socket();
   Message messages[] = {Message("one"), Message("three"), Message("spare")};
