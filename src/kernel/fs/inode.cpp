@@ -80,6 +80,13 @@ InodeExtras& Inode::make_extras() {
   return *extras_;
 }
 
+NodeFile::NodeFile(Path place, int flags) : File(flags) {
+  path = std::move(place);
+  ++path.inode().storage().open_files;
+}
+
+NodeFile::~NodeFile() { --path.inode().storage().open_files; }
+
 std::string NodeFile::link_name(Task& task) { return link_text(path, task.fs().root); }
 
 }  // namespace norn::kernel

@@ -100,7 +100,8 @@ inline Link& as_link(Inode& inode) { return static_cast<Link&>(inode); }
 // A file that was opened by name.
 class NodeFile : public File {
  public:
-  NodeFile(Path place, int flags) : File(flags) { path = std::move(place); }
+  NodeFile(Path place, int flags);
+  ~NodeFile() override;
 
   std::string link_name(Task& task) override;
 };

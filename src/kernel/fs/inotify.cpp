@@ -7,10 +7,14 @@
 #include <list>
 
 #include "kernel/fs/inode.h"
+#include "kernel/ipc/charge.h"
 #include "kernel/task/task.h"
 
 namespace norn::kernel {
 namespace {
+
+// At most what an instance or one queued event costs the state heap.
+constexpr u64 kObjectBytes = 384;
 
 struct Event {
   int descriptor = 0;
@@ -39,7 +43,7 @@ namespace {
 
 class Inotify final : public File {
  public:
-  using File::File;
+  Inotify(int flags, Charge charge) : File(flags), charge_(std::move(charge)) {}
   ~Inotify() override {
     while (!watches_.empty()) forget(watches_.begin()->second);
   }
@@ -68,7 +72,9 @@ class Inotify final : public File {
   }
 
   void queue(Event event) {
-    if (events_.size() >= kInotifyEventsMax) event = {-1, IN_Q_OVERFLOW};
+    if (events_.size() >= kInotifyEventsMax || !charge_for(events_.size() + 1).ok()) {
+      event = {-1, IN_Q_OVERFLOW};
+    }
     if (!events_.empty() && events_.back() == event) return;
     queued_bytes_ += event.bytes();
     events_.push_back(std::move(event));
@@ -91,6 +97,7 @@ class Inotify final : public File {
       if (TRY(out.put(record)) < record.size()) return Errno{EFAULT};
       done += record.size();
     }
+    charge_for(events_.size()).ignore();
     return partial(done, Errno{EINVAL});
   }
 
@@ -106,6 +113,8 @@ class Inotify final : public File {
   WaitQueue* waiters() override { return &waiters_; }
 
  private:
+  Status charge_for(size_t events) { return charge_.resize((1 + events) * kObjectBytes, ENOMEM); }
+
   void forget(Watch& watch) {
     std::erase(watch.inode->extras()->watches, &watch);
     --watch.inode->storage().watch_count;
@@ -113,6 +122,7 @@ class Inotify final : public File {
     watches_.erase(descriptor);
   }
 
+  Charge charge_;
   std::map<int, Watch> watches_;
   int last_descriptor_ = 0;
   std::list<Event> events_;
@@ -136,7 +146,9 @@ void deliver(Inode& inode, u32 event, std::string_view name, u32 cookie, bool un
 
 }  // namespace
 
-FilePtr make_inotify(int flags) { return std::make_shared<Inotify>(flags); }
+Result<FilePtr> make_inotify(Task& task, int flags) {
+  return std::make_shared<Inotify>(flags, TRY(Charge::take(task.kernel(), kObjectBytes, EMFILE)));
+}
 
 bool is_inotify(File& file) { return file.as<Inotify>() != nullptr; }
 

@@ -10,7 +10,7 @@ namespace norn::kernel {
 constexpr u64 kInotifyEventsMax = 16'384;
 constexpr u64 kInotifyWatchesMax = 65'536;
 
-FilePtr make_inotify(int flags);
+Result<FilePtr> make_inotify(Task& task, int flags);
 bool is_inotify(File& file);
 // These take a file for which `is_inotify` holds.
 Result<int> add_watch(File& inotify, const Path& path, u32 mask);

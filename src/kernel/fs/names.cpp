@@ -150,10 +150,11 @@ Status check_may_rename(Task& task, const Dentry& source, const Parent& to, cons
 }  // namespace
 
 Result<InodePtr> make_inode(Task& task, const Inode& directory, const NodeRecipe& recipe) {
-  TRY(directory.storage().nodes.take(1));
+  const u32 nodes = 1 + recipe.link_target.size() / Storage::kNodeBytes;
+  TRY(directory.storage().nodes.take(nodes));
   InodePtr inode =
       construct(directory.file_system, new_ownership(task, directory, recipe.mode), recipe);
-  inode->nodes_taken = 1;
+  inode->nodes_taken = nodes;
   return inode;
 }
 

@@ -95,6 +95,7 @@ Result<FilePtr> open_file(Task& task, Fd directory, std::string_view text, OpenR
   int& flags = request.flags;
   flags = (flags & O_PATH) != 0 ? flags & (O_PATH | O_DIRECTORY | O_NOFOLLOW) : flags | kLargeFile;
   TRY(check_flags(flags));
+  if (task.fs().root.inode().storage().open_files >= Storage::kOpenFilesMax) return Errno{ENFILE};
   const auto [path, created] = TRY(find(task, directory, text, request));
   if ((flags & O_PATH) != 0) return std::make_shared<NodeFile>(path, flags);
   if (!created) TRY(check_may_open(task, path, flags));

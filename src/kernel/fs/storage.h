@@ -33,8 +33,11 @@ class Quota {
 
 // What all file systems of a kernel share.
 struct Storage : Pinned {
-  // Each costs about 500 bytes of the state heap, so a guest can fill 256 MiB of it at most.
-  static constexpr u64 kNodesMax = 1 << 19;
+  // What a node costs the state heap, roughly. A guest can fill 256 MiB of it with them.
+  static constexpr u64 kNodeBytes = 512;
+  static constexpr u64 kNodesMax = 256 * kMiB / kNodeBytes;
+  // fs.file-max, for files opened by name. Past it, ENFILE.
+  static constexpr u64 kOpenFilesMax = 1 << 20;
 
   explicit Storage(Kernel& kernel);
 
@@ -43,6 +46,7 @@ struct Storage : Pinned {
   Quota nodes{kNodesMax};  // The inodes and further hard links that they have made.
   u32 last_device_minor = 20;
   u32 last_rename_cookie = 0;
+  u64 open_files = 0;
   u64 lock_count = 0;
   u64 watch_count = 0;
   std::vector<const LockWait*> lock_waits;

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "kernel/fs/directory.h"
+#include "kernel/ipc/charge.h"
 #include "kernel/kernel.h"
 #include "kernel/procfs/trees.h"
 #include "kernel/task/container.h"
@@ -60,11 +61,15 @@ Result<Query> Binding::enter(Task& reader) const {
 class TextFile final : public NodeFile {
  public:
   TextFile(const Path& place, int flags, const Binding& binding)
-      : NodeFile(place, flags), binding_(binding) {}
+      : NodeFile(place, flags), binding_(binding), charge_(place.inode().storage().kernel) {}
 
   Result<size_t> read(Task& task, IoBuffer& out, const IoOptions& options) override {
     const u64 offset = options.offset.value_or(position_);
-    if (offset == 0 || !text_) text_ = TRY(binding_.text(TRY(binding_.query(task))));
+    if (offset == 0 || !text_) {
+      std::string text = TRY(binding_.text(TRY(binding_.query(task))));
+      TRY(charge_.resize(text.size(), ENOMEM));
+      text_ = std::move(text);
+    }
     const std::span bytes(reinterpret_cast<const u8*>(text_->data()), text_->size());
     const size_t count = TRY(out.put(bytes.subspan(std::min(offset, bytes.size()))));
     if (!options.offset) position_ += count;
@@ -87,6 +92,7 @@ class TextFile final : public NodeFile {
 
  private:
   Binding binding_;
+  Charge charge_;
   std::optional<std::string> text_;
   u64 position_ = 0;
 };

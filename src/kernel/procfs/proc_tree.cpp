@@ -20,18 +20,9 @@ u32 count_runnable(const Container& container) {
   });
 }
 
-CpuUsage machine_usage(const Kernel& kernel) {
-  CpuUsage usage;
-  for (const auto& container : kernel.containers) {
-    for (const auto& [pid, process] : container->processes) {
-      usage += process->usage();
-      usage += process->reaped_children_usage;
-    }
-  }
-  return usage;
-}
+// An instruction takes a nanosecond. Adding up processes instead would lose the time of orphans.
+Nanos busy_time(const Kernel& kernel) { return static_cast<Nanos>(kernel.instructions); }
 
-// Estimates can add up to more than there is, which Linux would never show.
 Text cpuinfo(const Query& query) {
   std::string brand;
   for (u32 leaf = 0x8000'0002; leaf <= 0x8000'0004; ++leaf) {
@@ -111,11 +102,10 @@ Text vmstat(const Query& query) {
 Text statistics(const Query& query) {
   const Kernel& kernel = query.kernel();
   const u32 cpus = kernel.hardware.cpus;
-  const CpuUsage usage = machine_usage(kernel);
-  const Nanos idle = kernel.clock.monotonic() * cpus - usage.total();
+  const Nanos idle = kernel.clock.monotonic() * cpus - busy_time(kernel);
   std::string text;
   const auto append_times = [&](Nanos unit) {
-    append(text, " {} 0 {} {} 0 0 0 0 0 0\n", usage.user / unit, usage.system / unit, idle / unit);
+    append(text, " {} 0 0 {} 0 0 0 0 0 0\n", busy_time(kernel) / unit, idle / unit);
   };
   text += "cpu ";
   append_times(kClockTick);
@@ -134,7 +124,7 @@ Text statistics(const Query& query) {
 Text uptime(const Query& query) {
   const Kernel& kernel = query.kernel();
   const i64 up = kernel.clock.monotonic() / kClockTick;
-  const i64 idle = up * kernel.hardware.cpus - machine_usage(kernel).total() / kClockTick;
+  const i64 idle = up * kernel.hardware.cpus - busy_time(kernel) / kClockTick;
   return fmt::format("{}.{:02} {}.{:02}\n", up / 100, up % 100, idle / 100, idle % 100);
 }
 
@@ -204,6 +194,7 @@ constexpr Node kEntries[] = {
     file("uptime", uptime),
     file("version", version),
     file("vmstat", vmstat),
+    directory("1", kInitEntries),
 };
 
 }  // namespace

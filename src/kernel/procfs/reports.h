@@ -48,5 +48,6 @@ Result<FilePtr> open_process_memory(const Query& query, const Path& path, int fl
 Text process_mounts(const Query& query);
 Text process_mountinfo(const Query& query);
 extern const Series kProcesses;
+extern const Node kInitEntries[13];
 
 }  // namespace norn::kernel::procfs

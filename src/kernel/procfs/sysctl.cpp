@@ -6,6 +6,7 @@
 #include "kernel/fs/fd_table.h"
 #include "kernel/fs/inotify.h"
 #include "kernel/fs/pty.h"
+#include "kernel/fs/storage.h"
 #include "kernel/ipc/message_queue.h"
 #include "kernel/ipc/semaphore_set.h"
 #include "kernel/ipc/shared_memory.h"
@@ -48,13 +49,7 @@ Text semaphore_limits(const Query& /*query*/) {
 }
 
 Text open_files(const Query& query) {
-  u64 count = 0;
-  for (const auto& [pid, process] : query.container.processes) {
-    if (process->is_zombie() || !process->tasks.front()->shared_files) continue;
-    const FdTable& table = process->tasks.front()->files();
-    for (auto fd = table.next_open(0); fd; fd = table.next_open(static_cast<u64>(*fd) + 1)) ++count;
-  }
-  return fmt::format("{}\t0\t{}\n", count, INT64_MAX);
+  return fmt::format("{}\t0\t{}\n", query.kernel().storage->open_files, Storage::kOpenFilesMax);
 }
 
 constexpr Node kInotify[] = {
@@ -64,7 +59,7 @@ constexpr Node kInotify[] = {
 };
 
 constexpr Node kFs[] = {
-    file("dir-notify-enable", "0\n"),   file("file-max", constant<INT64_MAX>),
+    file("dir-notify-enable", "0\n"),   file("file-max", constant<Storage::kOpenFilesMax>),
     file("file-nr", open_files),        directory("inotify", kInotify),
     file("leases-enable", "0\n"),       file("nr_open", constant<FdTable::kDescriptorsMax>),
     file("overflowgid", "65534\n"),     file("overflowuid", "65534\n"),

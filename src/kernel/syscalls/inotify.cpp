@@ -13,7 +13,8 @@ namespace {
 
 Result<Fd> sys_inotify_init1(Task& task, int flags) {
   if ((flags & ~(IN_NONBLOCK | IN_CLOEXEC)) != 0) return Errno{EINVAL};
-  return task.files().add(task, make_inotify(flags & IN_NONBLOCK), (flags & IN_CLOEXEC) != 0);
+  return task.files().add(task, TRY(make_inotify(task, flags & IN_NONBLOCK)),
+                          (flags & IN_CLOEXEC) != 0);
 }
 
 Result<Fd> sys_inotify_init(Task& task) { return sys_inotify_init1(task, 0); }

@@ -100,6 +100,12 @@ Status sys_administer(Task& task) {
 }
 
 constexpr const char* kRefused = "Always EPERM";
+
+// PAM asks for a keyring at each login, and goes on without one.
+Status sys_no_keyrings(Task& /*task*/) { return Errno{ENOSYS}; }
+
+constexpr const char* kNoKeyrings = "ENOSYS, as on a kernel without keyrings";
+
 constexpr std::array kCalls{
     row<sys_administer<CAP_SYS_BOOT>>(SYS_reboot, kRefused),
     row<sys_administer<CAP_SYS_BOOT>>(SYS_kexec_load, kRefused),
@@ -123,6 +129,9 @@ constexpr std::array kCalls{
     row<sys_getrlimit>(SYS_getrlimit),
     row<sys_setrlimit>(SYS_setrlimit),
     row<sys_personality>(SYS_personality, "Kept, with no effect: addresses are never random"),
+    row<sys_no_keyrings>(SYS_add_key, kNoKeyrings),
+    row<sys_no_keyrings>(SYS_request_key, kNoKeyrings),
+    row<sys_no_keyrings>(SYS_keyctl, kNoKeyrings),
 };
 
 }  // namespace

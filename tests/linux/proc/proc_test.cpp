@@ -74,6 +74,15 @@ TEST_F(Proc, StatusAndStatDescribeTheProcess) {
   });
 }
 
+TEST_F(Proc, AncestorsCanBeFollowedToTheFirstProcess) {
+  for (std::string pid = to_string(getpid()); pid != "0";) {
+    pid = value_of("/proc/" + pid + "/status", "PPid:");
+    ASSERT_NE(pid, "(missing)");
+  }
+  EXPECT_TRUE(list("/proc").contains("1"));
+  EXPECT_EQ(stat_fields("/proc/1/task/1").size(), 53U);
+}
+
 TEST_F(Proc, ZombieIsShownUntilReaped) {
   const pid_t child = start_child([] {});
   const std::string path = "/proc/" + to_string(child);
