@@ -5,7 +5,9 @@
 
 #include <cstring>
 
+#include "kernel/fs/async_owner.h"
 #include "kernel/fs/inotify.h"
+#include "kernel/signal/send.h"
 #include "kernel/task/task.h"
 
 namespace norn::kernel {
@@ -57,6 +59,30 @@ class RecordWriter final : public EntrySink {
   int error_ = 0;
 };
 
+u32 events_of(u32 notices) {
+  constexpr std::pair<u32, u32> kEvents[] = {
+      {DN_ACCESS, IN_ACCESS},
+      {DN_MODIFY, IN_MODIFY},
+      {DN_CREATE, IN_CREATE | IN_MOVED_TO},
+      {DN_DELETE, IN_DELETE | IN_MOVED_FROM},
+      {DN_ATTRIB, IN_ATTRIB},
+  };
+  u32 events = 0;
+  for (const auto& [notice, its_events] : kEvents)
+    events |= (notices & notice) != 0 ? its_events : 0;
+  return events;
+}
+
+void send_notice(AsyncOwner& async, Fd fd) {
+  siginfo_t info = make_signal_info(SIGIO);
+  if (async.signal != 0) {
+    info = make_signal_info(async.signal, POLL_MSG);
+    info.si_band = POLLIN | POLLRDNORM | POLLMSG;
+    info.si_fd = static_cast<int>(fd);
+  }
+  if (async.owner.pid != 0) async.send(info);
+}
+
 class DirectoryFile final : public NodeFile {
  public:
   using NodeFile::NodeFile;
@@ -86,8 +112,25 @@ class DirectoryFile final : public NodeFile {
     return writer.result();
   }
 
+  // F_NOTIFY is a watch whose events become signals.
+  Status request_notices(Task& task, Fd fd, u32 notices) {
+    if ((notices & DN_RENAME) != 0) return task.unsupported("fcntl F_NOTIFY DN_RENAME", EINVAL);
+    const u32 events = events_of(notices);
+    if (events == 0) {
+      notifier_.reset();
+      return {};
+    }
+    AsyncOwner& async = AsyncOwner::of(task, *this);
+    if (async.owner.pid == 0) async.owner = {F_OWNER_PID, task.process().pid};
+    if (!notifier_) notifier_ = TRY(make_notifier(task, [&async, fd] { send_notice(async, fd); }));
+    TRY(add_watch(*notifier_, path,
+                  events | IN_MASK_ADD | ((notices & DN_MULTISHOT) != 0 ? 0 : IN_ONESHOT)));
+    return {};
+  }
+
  private:
   u64 position_ = 0;
+  FilePtr notifier_;
 };
 
 }  // namespace
@@ -101,6 +144,12 @@ Result<size_t> read_directory(Task& task, File& file, GuestBytes out, size_t siz
   auto* directory = file.as<DirectoryFile>();
   if (directory == nullptr) return Errno{ENOTDIR};
   return directory->read_entries(task, out, size, old_layout);
+}
+
+Status request_directory_notices(Task& task, Fd fd, File& file, u32 notices) {
+  if (auto* directory = file.as<DirectoryFile>())
+    return directory->request_notices(task, fd, notices);
+  return (notices & ~DN_MULTISHOT) == 0 ? Status{} : Errno{ENOTDIR};
 }
 
 }  // namespace norn::kernel

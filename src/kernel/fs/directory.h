@@ -43,5 +43,7 @@ inline Directory& as_directory(Inode& inode) { return static_cast<Directory&>(in
 
 // getdents64(2), or getdents(2) with `old_layout`.
 Result<size_t> read_directory(Task& task, File& file, GuestBytes out, size_t size, bool old_layout);
+// fcntl's F_NOTIFY.
+Status request_directory_notices(Task& task, Fd fd, File& file, u32 notices);
 
 }  // namespace norn::kernel

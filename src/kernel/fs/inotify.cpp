@@ -72,6 +72,7 @@ class Inotify final : public File {
   }
 
   void queue(Event event) {
+    if (on_event) return event.mask == IN_IGNORED ? void() : on_event();
     if (events_.size() >= kInotifyEventsMax || !charge_for(events_.size() + 1).ok()) {
       event = {-1, IN_Q_OVERFLOW};
     }
@@ -112,6 +113,8 @@ class Inotify final : public File {
   u32 ready(Task& /*task*/) override { return events_.empty() ? 0 : POLLIN | POLLRDNORM; }
   WaitQueue* waiters() override { return &waiters_; }
 
+  std::function<void()> on_event;
+
  private:
   Status charge_for(size_t events) { return charge_.resize((1 + events) * kObjectBytes, ENOMEM); }
 
@@ -148,6 +151,12 @@ void deliver(Inode& inode, u32 event, std::string_view name, u32 cookie, bool un
 
 Result<FilePtr> make_inotify(Task& task, int flags) {
   return std::make_shared<Inotify>(flags, TRY(Charge::take(task.kernel(), kObjectBytes, EMFILE)));
+}
+
+Result<FilePtr> make_notifier(Task& task, std::function<void()> on_event) {
+  FilePtr notifier = TRY(make_inotify(task, 0));
+  as_inotify(*notifier).on_event = std::move(on_event);
+  return notifier;
 }
 
 bool is_inotify(File& file) { return file.as<Inotify>() != nullptr; }

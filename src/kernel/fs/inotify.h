@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "kernel/fs/file.h"
@@ -11,6 +12,8 @@ constexpr u64 kInotifyEventsMax = 16'384;
 constexpr u64 kInotifyWatchesMax = 65'536;
 
 Result<FilePtr> make_inotify(Task& task, int flags);
+// An instance that queues nothing, and calls `on_event` instead.
+Result<FilePtr> make_notifier(Task& task, std::function<void()> on_event);
 bool is_inotify(File& file);
 // These take a file for which `is_inotify` holds.
 Result<int> add_watch(File& inotify, const Path& path, u32 mask);

@@ -59,7 +59,7 @@ constexpr Node kInotify[] = {
 };
 
 constexpr Node kFs[] = {
-    file("dir-notify-enable", "0\n"),   file("file-max", constant<Storage::kOpenFilesMax>),
+    file("dir-notify-enable", "1\n"),   file("file-max", constant<Storage::kOpenFilesMax>),
     file("file-nr", open_files),        directory("inotify", kInotify),
     file("leases-enable", "0\n"),       file("nr_open", constant<FdTable::kDescriptorsMax>),
     file("overflowgid", "65534\n"),     file("overflowuid", "65534\n"),

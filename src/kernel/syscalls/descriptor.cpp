@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "kernel/fs/async_owner.h"
+#include "kernel/fs/directory.h"
 #include "kernel/fs/fd_table.h"
 #include "kernel/fs/locks.h"
 #include "kernel/fs/open.h"
@@ -174,9 +175,10 @@ Result<long> control_file(Task& task, Fd fd, int command, u64 argument) {
     case F_GETLEASE:
       return F_UNLCK;
     case F_SETLEASE:
+      return task.unsupported("fcntl F_SETLEASE", EINVAL);  // As when fs.leases-enable is 0.
     case F_NOTIFY:
-      // The errno of a kernel whose fs.leases-enable and fs.dir-notify-enable are 0.
-      return task.unsupported(command == F_NOTIFY ? "fcntl F_NOTIFY" : "fcntl F_SETLEASE", EINVAL);
+      TRY(request_directory_notices(task, fd, *file, argument));
+      return 0;
     default:
       return file->fcntl(task, command, argument);
   }
@@ -240,7 +242,7 @@ constexpr Syscall kCalls[] = {
     row<sys_dup>(SYS_dup),
     row<sys_dup2>(SYS_dup2),
     row<sys_dup3>(SYS_dup3),
-    row<sys_fcntl>(SYS_fcntl, "No leases or directory notices"),
+    row<sys_fcntl>(SYS_fcntl, "No leases or DN_RENAME"),
     row<sys_ioctl>(SYS_ioctl),
     row<sys_flock>(SYS_flock),
 };

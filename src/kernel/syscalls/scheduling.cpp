@@ -19,6 +19,12 @@ Result<Task*> find_thread(Task& task, Pid tid) {
   return tid < 0 ? Errno{EINVAL} : find_target_task(task, tid);
 }
 
+// Pid 1 has no task, and keeps the defaults.
+Result<Task::SchedulingHints> hints_of(Task& task, Pid tid) {
+  if (tid != Container::kInitPid) return TRY(find_thread(task, tid))->hints;
+  return Task::SchedulingHints{.affinity = task.kernel().hardware.cpu_mask()};
+}
+
 Status check_may_tune(const Task& task, const Task& target) {
   const Uid own = task.credentials.uid.effective;
   const bool allowed = own == target.credentials.uid.real ||
@@ -34,7 +40,8 @@ Status sys_sched_yield(Task& task) {
 
 Result<size_t> sys_sched_getaffinity(Task& task, Pid tid, u32 size, GuestPtr<u64> mask) {
   if (size == 0 || size % sizeof(u64) != 0) return Errno{EINVAL};
-  TRY(task.memory().store(mask, TRY(find_target_task(task, tid))->hints.affinity));
+  if (tid < 0) return Errno{ESRCH};
+  TRY(task.memory().store(mask, TRY(hints_of(task, tid)).affinity));
   return sizeof(u64);
 }
 
@@ -86,9 +93,7 @@ Status sys_sched_setscheduler(Task& task, Pid tid, int policy, GuestPtr<int> par
   return set_policy(task, *TRY(find_thread(task, tid)), policy, priority);
 }
 
-Result<int> sys_sched_getscheduler(Task& task, Pid tid) {
-  return TRY(find_thread(task, tid))->hints.policy;
-}
+Result<int> sys_sched_getscheduler(Task& task, Pid tid) { return TRY(hints_of(task, tid)).policy; }
 
 Status sys_sched_setparam(Task& task, Pid tid, GuestPtr<int> parameter) {
   return sys_sched_setscheduler(task, tid, TRY(sys_sched_getscheduler(task, tid)), parameter);
@@ -96,11 +101,11 @@ Status sys_sched_setparam(Task& task, Pid tid, GuestPtr<int> parameter) {
 
 Status sys_sched_getparam(Task& task, Pid tid, GuestPtr<int> parameter) {
   if (!parameter) return Errno{EINVAL};
-  return task.memory().store(parameter, TRY(find_thread(task, tid))->hints.priority);
+  return task.memory().store(parameter, TRY(hints_of(task, tid)).priority);
 }
 
 Status sys_sched_rr_get_interval(Task& task, Pid tid, GuestPtr<timespec> out) {
-  const bool unlimited = TRY(find_thread(task, tid))->hints.policy == SCHED_FIFO;
+  const bool unlimited = TRY(hints_of(task, tid)).policy == SCHED_FIFO;
   return task.memory().store(out, to_timespec(unlimited ? 0 : Scheduler::kUsualSlice));
 }
 
@@ -155,7 +160,7 @@ Status sys_setpriority(Task& task, int kind, int who, int wanted) {
 
 Status sys_sched_getattr(Task& task, Pid tid, GuestPtr<Attributes> out, u32 size, u32 flags) {
   if (!out || size < sizeof(Attributes) || size > kPageSize || flags != 0) return Errno{EINVAL};
-  const Task::SchedulingHints& hints = TRY(find_thread(task, tid))->hints;
+  const Task::SchedulingHints hints = TRY(hints_of(task, tid));
   return task.memory().store(out, {sizeof(Attributes), hints.policy & ~SCHED_RESET_ON_FORK, 0,
                                    hints.nice, hints.priority});
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "kernel/fs/fd_table.h"
+#include "kernel/fs/mount.h"
 #include "kernel/fs/services.h"
 #include "kernel/kernel.h"
 #include "kernel/mm/address_space.h"
@@ -112,7 +113,9 @@ Status execute_program(Task& task, ExecRequest request) {
   if (request.arguments.empty()) request.arguments.emplace_back();
   const std::string path = visible_path(request);
   const FilePtr file = TRY(find_program(task, request));
-  const Credentials credentials = credentials_after_exec(task.credentials, TRY(file->stat(task)));
+  struct stat status = TRY(file->stat(task));
+  if (file->path.mount->has(ST_NOSUID)) status.st_mode &= ~(S_ISUID | S_ISGID);
+  const Credentials credentials = credentials_after_exec(task.credentials, status);
   const LoadedProgram program = TRY(load_program(task, file, {path, request, credentials}));
   if (!become_only_thread(task)) return {};
 

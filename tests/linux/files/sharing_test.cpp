@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "files/scratch.h"
+#include "streams.h"
 
 namespace {
 
@@ -144,6 +145,25 @@ TEST_F(Watches, DirectoryHearsOfItsEntries) {
                                     {IN_MOVED_TO, "moved"},
                                     {IN_DELETE, "moved"},
                                     {IN_CREATE | IN_ISDIR, "dir"}}));
+}
+
+TEST_F(Watches, DirectoryNoticeComesOnceUnlessAskedToRepeat) {
+  streams::BlockedSignal notice(SIGIO);
+  const int fd = open(".", O_RDONLY);
+  const int error = error_of(fcntl(fd, F_NOTIFY, DN_CREATE));
+  if (error == EINVAL) GTEST_SKIP() << "The host has no directory notices";
+  EXPECT_EQ(error, 0);
+  write_file("first");
+  EXPECT_TRUE(notice.take());
+  write_file("second");
+  EXPECT_FALSE(notice.take());
+  EXPECT_OK(fcntl(fd, F_NOTIFY, DN_DELETE | DN_MULTISHOT));
+  for (const char* name : {"first", "second"}) {
+    EXPECT_OK(unlink(name));
+    EXPECT_TRUE(notice.take());
+  }
+  EXPECT_ERRNO(fcntl(open_file(), F_NOTIFY, DN_CREATE), ENOTDIR);
+  close(fd);
 }
 
 TEST_F(Watches, FileIsWatchedUntilItsLastClose) {

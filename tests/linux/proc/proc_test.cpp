@@ -80,7 +80,9 @@ TEST_F(Proc, AncestorsCanBeFollowedToTheFirstProcess) {
     ASSERT_NE(pid, "(missing)");
   }
   EXPECT_TRUE(list("/proc").contains("1"));
-  EXPECT_EQ(stat_fields("/proc/1/task/1").size(), 53U);
+  const std::vector<std::string> fields = stat_fields("/proc/1/task/1");
+  ASSERT_EQ(fields.size(), 53U);
+  EXPECT_EQ(fields[41], to_string(sched_getscheduler(1) & ~SCHED_RESET_ON_FORK));
 }
 
 TEST_F(Proc, ZombieIsShownUntilReaped) {
