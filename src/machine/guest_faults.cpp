@@ -35,8 +35,7 @@ namespace {
 constexpr greg_t kPageFault = 14;
 constexpr greg_t kWriteAccess = 2;
 
-// These belong to each host process, and never change once it runs a guest.
-u64 host_fs_base = 0;
+// These belong to each host process, and do not change once it runs a guest.
 FaultResolver* resolver = nullptr;
 alignas(16) std::array<u8, 256 * kKiB> handler_stack;
 
@@ -48,7 +47,9 @@ alignas(16) std::array<u8, 256 * kKiB> handler_stack;
   _exit(kInternalErrorStatus);
 }
 
-[[gnu::noinline]] void handle(const siginfo_t& info, ucontext_t& context) {
+void on_fault(int /*signal*/, siginfo_t* raw_info, void* raw_context) {
+  const siginfo_t& info = *raw_info;
+  ucontext_t& context = *static_cast<ucontext_t*>(raw_context);
   using Verdict = FaultResolver::Verdict;
   const HeapScope scope(Heap::kCache);
   greg_t* registers = context.uc_mcontext.gregs;
@@ -72,21 +73,9 @@ alignas(16) std::array<u8, 256 * kKiB> handler_stack;
   report_own_fault(info, registers);
 }
 
-// FS may be the guest's, so nothing here may use thread-local storage.
-[[gnu::no_stack_protector]] void on_fault(int /*signal*/, siginfo_t* info, void* context) {
-  u64 interrupted_fs_base = 0;
-  asm volatile("rdfsbase %0; wrfsbase %1"
-               : "=&r"(interrupted_fs_base)
-               : "r"(host_fs_base)
-               : "memory");
-  handle(*info, *static_cast<ucontext_t*>(context));
-  asm volatile("wrfsbase %0" : : "r"(interrupted_fs_base) : "memory");
-}
-
 }  // namespace
 
 void install_fault_handler() {
-  asm volatile("rdfsbase %0" : "=r"(host_fs_base));
   const stack_t stack{.ss_sp = handler_stack.data(), .ss_size = handler_stack.size()};
   NORN_CHECK(sigaltstack(&stack, nullptr) == 0);
   struct sigaction action {};

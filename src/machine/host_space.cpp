@@ -36,11 +36,6 @@ HostSpace::HostSpace(PageStore& store, Blobs& blobs, translator::Translator& tra
       code_(translator.create_space(*this)),
       pages_(store) {}
 
-void HostSpace::attach() {
-  translator_.attach(*code_);
-  set_fault_resolver_of_this_process(*this);
-}
-
 // Mapping on demand
 
 HostMapping HostSpace::wanted_mapping(const Region& region, BlobView& view) {

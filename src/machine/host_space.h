@@ -20,7 +20,6 @@ class HostSpace final : public translator::CodeSource, public FaultResolver, Pin
  public:
   HostSpace(PageStore& store, Blobs& blobs, translator::Translator& translator);
 
-  void attach();
   // Becomes the space with this layout and these private pages.
   void adopt(const Layout& layout, const PageTable& pages);
   // Call before each access to guest memory.

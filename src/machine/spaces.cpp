@@ -62,7 +62,7 @@ std::unique_ptr<HostSpace> Spaces::acquire(u64 likeness) {
     processes_.spawn(host->process);
     ++process_count_;
     processes_.enter(host->process);
-    host->attach();
+    set_fault_resolver_of_this_process(*host);
     return host;
   }
   const auto chosen = alike == pool_.rend() ? pool_.begin() : std::prev(alike.base());

@@ -17,7 +17,6 @@ class CachingTranslator final : public Translator {
   }
 
   // Each run sets up all that it needs.
-  void attach(SpaceCode& /*space*/) override {}
 
   Exit run(SpaceCode& space, Cpu& cpu, const RunOptions& options) override {
     const HeapScope heap(Heap::kCache);

@@ -134,7 +134,6 @@ Harness::Harness(const HarnessOptions& options)
   regions.push_back({kCode, options.scratch_kind, kProgram + 1, 0});
   dl_iterate_phdr(add_segments, &regions);
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) handle(signal, on_signal);
-  translator_->attach(*space_);
 }
 
 Harness::~Harness() {
