@@ -59,7 +59,8 @@ STACKS = [
     Stack("python_processes", run="exec python3 processes.py"),
     Stack("musl_static", "musl-gcc -O1 -static threads.c -o program"),
     Stack("musl_dynamic", "musl-gcc -O1 threads.c -o program"),
-    Stack("busybox", run="busybox seq ${SIZE}0000 | busybox sort -r | busybox gzip | busybox md5sum"),
+    Stack("busybox",
+          run="busybox seq ${SIZE}0000 | busybox sort -r | busybox gzip | busybox md5sum"),
     *(sanitized(compiler, sanitizer) for compiler in ["gcc", "clang-14"]
       for sanitizer in ["address", "thread", "undefined"]),
     server("postgres", 50),

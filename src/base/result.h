@@ -19,7 +19,8 @@ class [[nodiscard]] Result {
  public:
   Result(Errno error) : error_(error) {}
   template <class U = T>
-  requires std::convertible_to<U, T> Result(U&& value) : value_(std::forward<U>(value)) {}
+  requires std::convertible_to<U, T> Result(U&& value)
+      : value_(std::in_place, std::forward<U>(value)) {}
   template <class U>
   requires(!std::same_as<U, T> && std::convertible_to<U, T>) Result(Result<U>&& other)
       : error_(other.error()) {

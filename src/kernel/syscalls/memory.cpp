@@ -18,6 +18,8 @@ namespace {
 using machine::kUserAddresses;
 using Placement = AddressSpace::Placement;
 
+// A mapped file takes its whole size, holes included, of the machine's own addresses.
+constexpr u64 kMappedFileBytesMax = 64 * kGiB;
 constexpr int kAnyAccess = PROT_READ | PROT_WRITE | PROT_EXEC;
 
 // `overflow` is the error for a range that runs past the last address.
@@ -59,6 +61,8 @@ Status attach_backing(Task& task, Mapping& mapping, int flags, Fd fd, u64 offset
       anonymous ? Backing{} : TRY(file_backing(task, fd, mapping.shared, mapping.protection));
   if (backing.blob != nullptr) {
     if (offset > INT64_MAX - size) return Errno{EOVERFLOW};
+    if (backing.blob->size() > kMappedFileBytesMax)
+      return task.unsupported("mapping a file larger than 64 GiB", ENOMEM);
     mapping.offset = offset;
   } else if (mapping.shared) {
     if (size > task.kernel().hardware.memory_bytes) return Errno{ENOMEM};
@@ -327,7 +331,9 @@ Result<size_t> sys_process_vm(Task& task, Pid pid, GuestPtr<iovec> local_parts, 
 
 constexpr const char* kNoNuma = "ENOSYS, as on a kernel without NUMA";
 constexpr std::array kCalls{
-    row<sys_mmap>(SYS_mmap, "No fixed mapping in norn's window; MAP_GROWSDOWN does not grow"),
+    row<sys_mmap>(
+        SYS_mmap,
+        "Files up to 64 GiB; nothing fixed in norn's window; MAP_GROWSDOWN does not grow"),
     row<sys_munmap>(SYS_munmap),
     row<sys_mprotect>(SYS_mprotect),
     row<sys_pkey_mprotect>(SYS_pkey_mprotect),

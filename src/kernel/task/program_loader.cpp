@@ -103,7 +103,7 @@ std::vector<u64> make_aux_vector(const ElfFile& elf, const ElfFile::Loaded& prog
 }
 
 Result<std::optional<ElfFile>> read_interpreter(Task& task, const ElfFile& program) {
-  if (program.interpreter().empty()) return std::optional<ElfFile>();
+  if (program.interpreter().empty()) return std::nullopt;
   Result<ElfFile> elf =
       ElfFile::read(task, TRY(open_executable(task, Fd{AT_FDCWD}, program.interpreter(), 0)));
   if (!elf.ok()) return Errno{ELIBBAD};

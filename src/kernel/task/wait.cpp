@@ -61,7 +61,7 @@ Result<std::optional<ChildEvent>> look(Process& process, const WaitRequest& requ
     has_candidates |= !child->is_zombie();
   }
   if (!has_candidates) return Errno{ECHILD};
-  return std::optional<ChildEvent>();
+  return std::nullopt;
 }
 
 }  // namespace
