@@ -12,9 +12,9 @@ class Timer;
 // Virtual time. Deadlines everywhere are in terms of `now()`.
 class Clock : Pinned {
  public:
-  // The wall clock at the start: 2030-01-01, later than the times of the files that guests read,
-  // so that make and tar find nothing from the future.
-  static constexpr Nanos kEpoch = 1'893'456'000 * kSecond;
+  // The wall clock at the start: 2028-01-01. It is later than the files that guests read, so that
+  // make and tar find nothing from the future, yet soon enough for their certificates to be valid.
+  static constexpr Nanos kEpoch = 1'830'297'600 * kSecond;
   // How long the machine has been up at the start. Programs take a monotonic time of 0 for "never".
   static constexpr Nanos kUptime = 1000 * kSecond;
 
