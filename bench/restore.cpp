@@ -85,10 +85,10 @@ Times measure(HostMachine& machine, u64 span) {
     const u64 junk = random.next();
     for (const u64 page : dirty) machine.write(space, address(page), &junk, sizeof junk);
   };
-  std::vector<double> restores;
-  std::vector<double> snapshots;
-  for (int round = 0; round < kRounds; ++round) {
-    restores.push_back(milliseconds([&] {
+  std::vector<double> restores(kRounds);
+  std::vector<double> snapshots(kRounds);
+  for (double& time : restores) {
+    time = milliseconds([&] {
       dirty_some();
       machine.restore(*snapshot);
       // A space catches up with a restore when it is next touched.
@@ -96,13 +96,13 @@ Times measure(HostMachine& machine, u64 span) {
       machine.read(space, address(dirty[0]), &word, sizeof word);
       NORN_CHECK(word == dirty[0] + 1);
       machine.go_home();
-    }));
+    });
   }
-  for (int round = 0; round < kRounds; ++round) {
-    snapshots.push_back(milliseconds([&] {
+  for (double& time : snapshots) {
+    time = milliseconds([&] {
       dirty_some();
       machine.snapshot();
-    }));
+    });
   }
   {
     const HeapScope scope(Heap::kState);

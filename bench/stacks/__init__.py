@@ -52,7 +52,7 @@ def server(name: str, full_size: int, build: str = "true") -> Stack:
 STACKS = [
     Stack("go_static", f"export CGO_ENABLED=0; {GO}", full_size=200),
     Stack("go_cgo", GO, full_size=200),
-    Stack("go_race", f"{GO} -race", run="GORACE=atexit_sleep_ms=0 exec ./program", full_size=20),
+    Stack("go_race", f"{GO} -race", run="GORACE=atexit_sleep_ms=0 exec ./program", full_size=50),
     Stack("java", "javac Program.java", "exec java Program", 200),
     Stack("node", run="exec node program.js"),
     Stack("tokio", CARGO),

@@ -35,12 +35,13 @@ run_redis() {
     redis-server --bind 127.0.0.1 --port "$PORT" --appendonly yes --save '' > log &
     await redis-cli -e -p "$PORT" dbsize
   }
-  is_idle() { ! redis-cli -p "$PORT" info persistence | grep -E '(in_progress|scheduled):1'; }
   start
   redis-benchmark -p "$PORT" -t set,incr,lpush -n $((1000 * SIZE)) -q > /dev/null
   for job in bgsave bgrewriteaof; do
     redis-cli -p "$PORT" "$job"
-    await is_idle
+    while [[ $(redis-cli -p "$PORT" info persistence) =~ (in_progress|scheduled):1 ]]; do
+      sleep 0.02
+    done
   done
   redis-cli -p "$PORT" shutdown
   wait

@@ -117,7 +117,7 @@ class Translator {
   // Destroy every space before its translator.
   virtual std::unique_ptr<SpaceCode> create_space(CodeSource& source) = 0;
 
-  // Call in the process that holds `space`, whose GS it takes. On return every register is in `cpu`.
+  // Call in the process that holds `space`; it takes GS. On return every register is in `cpu`.
   virtual Exit run(SpaceCode& space, Cpu& cpu, const RunOptions& options) = 0;
 
   // Replaces the armed locations, in every space. Cheap when they change with each timeline.

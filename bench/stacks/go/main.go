@@ -50,6 +50,9 @@ func collectPastSpinner() {
 	go func() {
 		started <- true
 		for !stop.Load() {
+			// Go cannot preempt inside an atomic load, so most of the time is spent here.
+			for i := 0; i < 1000; i++ {
+			}
 		}
 	}()
 	<-started

@@ -25,6 +25,7 @@ class Epoll {
   std::vector<int> ready(int count_max = 10, int timeout_ms = 0) const {
     epoll_event events[10];
     std::vector<int> fds;
+    fds.reserve(std::size(events));
     const int count = epoll_wait(fd, events, count_max, timeout_ms);
     for (int i = 0; i < count; ++i) fds.push_back(int{events[i].data.fd});
     return fds;

@@ -253,6 +253,7 @@ TEST(Accesses, AreThoseOutsideTheStack) {
   Cpu cpu = busy_cpu();
   harness.run(cpu, kFlavours.back());
   std::vector<std::tuple<u64, u64, int, bool, bool, bool>> seen;
+  seen.reserve(harness.accesses.size());
   for (const Access& a : harness.accesses) {
     seen.emplace_back(a.pc - kCode, a.address - kData, a.size, a.reads, a.writes, a.atomic);
   }
