@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/hash.h"
+#include "base/heap_scope.h"
 #include "machine/host_memory.h"
 
 namespace norn::machine {
@@ -73,6 +74,8 @@ void PageStore::release(PageId page) {
     *link = entry.next_in_bucket;
     entry.interned = false;
   }
+  // Whoever drops a snapshot gets here, with any heap in scope.
+  const HeapScope scope(Heap::kCache);
   free_.push_back(page);
 }
 

@@ -45,6 +45,10 @@ class Determinism(NornTest):
                                     for seed in range(5)))
         self.assertEqual((len(set(outputs)), len(set(digests))), (5, 5))
 
+    def test_evicting_snapshots_changes_nothing(self):
+        result = self.norn("exec", "--check-snapshots", 1300, "--", EXAMPLES / "race")
+        self.assertEqual(result.stdout, self.norn("exec", "--", EXAMPLES / "race").stdout)
+
     def test_every_example_is_the_same_cold_and_from_snapshots(self):
         examples = sorted(EXAMPLES.iterdir())
         self.assertIn(ENTROPY, examples)
