@@ -66,6 +66,8 @@ func dereference(pointer *int) (value int) {
 }
 
 func main() {
+	// First, since sweeping a larger heap would yield to the spinner for seconds on end.
+	collectPastSpinner()
 	size, err := strconv.Atoi(os.Getenv("SIZE"))
 	check(err)
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
@@ -86,7 +88,6 @@ func main() {
 	clients.Wait()
 	fmt.Println(totals)
 
-	collectPastSpinner()
 	dereference(nil)
 	output, err := exec.Command("echo", "from a child").Output()
 	fmt.Print(string(output), err, "\n")
